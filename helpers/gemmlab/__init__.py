@@ -1,0 +1,1 @@
+"""gemmlab: GPU matrix multiplication, from a naive kernel to tensor cores."""
