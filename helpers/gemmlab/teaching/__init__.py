@@ -1,0 +1,1 @@
+"""What the lessons show: source views, layouts, pictures, plots, exercises and slides."""
