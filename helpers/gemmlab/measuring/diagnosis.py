@@ -1,0 +1,140 @@
+"""Turn a mask of wrong elements into words: where they lie, and which slip would explain them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from gemmlab.measuring.reference import Expected, Product, is_exact, wrong_elements
+
+SAMPLE = 32  # wrong elements that a guess has to explain
+FIT = 0.05  # the share of their error that it may leave unexplained
+PERIODS = (2, 4, 8, 16, 32, 64, 128, 256)
+
+
+def diagnose(
+    result: np.ndarray, expected: Expected, wrong: np.ndarray, product: Product | None
+) -> str:
+    """`product` is given where the result is a plain product, whose terms can be examined."""
+    first = np.unravel_index(np.argmax(wrong), wrong.shape)
+    lines = [f"{np.count_nonzero(wrong)} of {wrong.size} elements are wrong."]
+    if wrong.ndim in (1, 2):
+        lines.append(f"Where: {_place(wrong)}.")
+    if cause := next(_causes(result, expected, wrong, product), None):
+        lines.append(f"Pattern: {cause}.")
+    show = str if is_exact(expected.values.dtype) and is_exact(result.dtype) else _number
+    got, wanted = show(result[first]), show(expected.values[first])
+    lines.append(f"First: {[int(i) for i in first]} is {got} and should be {wanted}.")
+    return "\n".join(lines)
+
+
+def _number(value: float) -> str:
+    return f"{float(value):.7g}"
+
+
+def _place(wrong: np.ndarray) -> str:
+    if wrong.all():
+        return "everywhere"
+    if wrong.ndim == 1:
+        return _indices(wrong, "element") or "scattered"
+    if np.count_nonzero(wrong) == 1:
+        return "a single element"
+    full_rows, full_columns = wrong.mean(axis=1) > 0.75, wrong.mean(axis=0) > 0.75
+    bottom, right = _trailing(full_rows), _trailing(full_columns)
+    m, n = wrong.shape
+    if 0 < bottom < m and 0 < right < n and not wrong[:-bottom, :-right].any():
+        return f"the bottom and right edges, from row {m - bottom} and from column {n - right}"
+    bad_rows, bad_columns = wrong.any(axis=1), wrong.any(axis=0)
+    rows, columns = _indices(bad_rows, "row"), _indices(bad_columns, "column")
+    if _is_run(bad_rows) and _is_run(bad_columns) and rows and columns:
+        return f"one {bad_rows.sum()}×{bad_columns.sum()} tile, {rows} and {columns}"
+    if rows and bad_columns.all() and _trailing(bad_rows) == bad_rows.sum():
+        return f"the bottom edge, {rows}"
+    if columns and bad_rows.all() and _trailing(bad_columns) == bad_columns.sum():
+        return f"the right edge, {columns}"
+    spread = "nearly everywhere" if wrong.mean() > 0.5 else "scattered"
+    return " and ".join(filter(None, (rows, columns))) or spread
+
+
+def _trailing(flags: np.ndarray) -> int:
+    return len(flags) if flags.all() else int(np.argmin(flags[::-1]))
+
+
+def _is_run(flags: np.ndarray) -> bool:
+    indices = np.flatnonzero(flags)
+    return bool(indices[-1] - indices[0] + 1 == len(indices))
+
+
+def _indices(flags: np.ndarray, noun: str) -> str | None:
+    """A short description of the flagged rows or columns, if they are special and there is one."""
+    indices = np.flatnonzero(flags)
+    if flags.all():
+        return None
+    if len(indices) == 1:
+        return f"{noun} {indices[0]}"
+    if _is_run(flags):
+        return f"{noun}s {indices[0]} to {indices[-1]}"
+    for period in PERIODS:
+        if period < len(flags) and np.array_equal(flags, np.resize(flags[:period], len(flags))):
+            within = _indices(flags[:period], noun) or f"the same {noun}s"
+            return f"{within} of every {period}"
+    return f"{noun}s {', '.join(map(str, indices))}" if len(indices) <= 6 else None
+
+
+def _causes(
+    result: np.ndarray, expected: Expected, wrong: np.ndarray, product: Product | None
+) -> Iterator[str]:
+    """Explanations that fit, the plainest first."""
+    found = result[wrong]
+    if (found.view(np.uint8) == 0xFF).all():
+        yield "they were never written (their bytes are all 0xFF, as in fresh memory)"
+    if (nans := np.count_nonzero(np.isnan(found))) > 0:
+        yield f"NaN in {nans} of them: unwritten, or computed from memory outside the operands"
+    if np.isinf(found).any():
+        yield "there are infinities that the reference does not have"
+    if not found.any():
+        yield "they are all zero: never written, or nothing was accumulated"
+    if result.ndim == 2 and result.shape == expected.values.shape:
+        flipped = result.reshape(result.shape[::-1]).T
+        if not wrong_elements(flipped, expected).any():
+            yield "the result is transposed: rows and columns are swapped in the store"
+    if len(found) < 4:  # too few to tell a cause from a coincidence
+        return
+    picked = np.flatnonzero(wrong)[np.linspace(0, len(found) - 1, SAMPLE).astype(int)]
+    where = np.unravel_index(picked, wrong.shape)
+    got, wanted = result[where].astype(np.float64), expected.values[where].astype(np.float64)
+    allowed = FIT * np.linalg.norm(got - wanted)
+    scale = got @ wanted / (wanted @ wanted)
+    if np.linalg.norm(got - scale * wanted) < allowed:
+        yield f"they are scaled by {scale:.4g}"
+    if np.ptp(got - wanted) < allowed / SAMPLE:
+        yield f"they are all off by {np.mean(got - wanted):.4g}"
+    if product is not None and result.ndim == 2:
+        yield from _wrong_terms(product, where, wanted - got, float(allowed))
+    if not is_exact(result.dtype) and allowed < FIT * 0.01 * np.linalg.norm(wanted):
+        yield "the errors are small but beyond rounding: is a narrower type used on the way?"
+
+
+def _wrong_terms(
+    product: Product, where: tuple[np.ndarray, ...], missing: np.ndarray, allowed: float
+) -> Iterator[str]:
+    """Explanations in terms of the products a[i, k]·b[k, j] that went into the sampled elements."""
+    a, b, (rows, columns) = product.a, product.b, where
+    (m, k), n = a.shape, b.shape[1]
+
+    def terms(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        return product.alpha * left[rows].astype(np.float64) * right.T[columns].astype(np.float64)
+
+    running = np.pad(terms(a, b).cumsum(axis=1), ((0, 0), (1, 0)))
+    for name, left, right in (("A", a.reshape(k, m).T, b), ("B", a, b.reshape(n, k).T)):
+        if np.linalg.norm(running[:, -1] - terms(left, right).sum(axis=1) - missing) < allowed:
+            yield f"{name} is read as if transposed: check its strides"
+
+    steps = np.arange(k)
+    spans = [(steps, np.full(k, k)), (np.zeros(k, int), steps + 1), (steps, steps + 1)]
+    spans += [(steps[::tile], np.minimum(steps[::tile] + tile, k)) for tile in PERIODS]
+    for starts, stops in spans if k else ():
+        sums = running[:, stops] - running[:, starts]
+        for sign, fate in ((1, "missing"), (-1, "counted twice")):
+            misfit = np.linalg.norm(sign * sums - missing[:, None], axis=0)
+            if misfit[best := np.argmin(misfit)] < allowed:
+                yield f"the terms k = {starts[best]} to {stops[best] - 1} are {fate}"
