@@ -1,0 +1,253 @@
+// Hopper's GEMM, for f16, bf16, tf32 and int8. One thread, the producer, keeps a ring of tiles
+// filled through the copy engine. Each consumer warpgroup multiplies 64 rows of them with wgmma.
+// Blocks stay on their SMs and take tile after tile, and the blocks of a cluster share tiles of B.
+
+#ifndef BM  // the stage passes its own settings; these serve when the file is loaded alone
+#define TYPE F16
+#define BN 256
+#define CLUSTER 2
+constexpr int BM = 128, STAGES = 4, TMA_STORE = 0, STORE_BOXES = 2;
+#endif
+#include "params.cuh"
+// To fuse an epilogue of your own, define it here. epilogue.cuh says how.
+#include "hopper_epilogue.cuh"
+#include "k_sums.cuh"
+#include "tf32x3.cuh"
+#include "wgmma.cuh"
+
+constexpr int BK = 128 / sizeof(In), STEPS = BK / FRAGMENT_K;
+constexpr int CONSUMER_WARPS = BM / 16, THREADS = 32 * CONSUMER_WARPS + 128;
+constexpr int B_PARTS = TYPE == TF32X3 ? 2 : 1;  // high and low
+static_assert(BM == 64 || BM == 128, "BM must be 64 or 128: one or two consumer warpgroups");
+static_assert(CLUSTER == 1 || CLUSTER == 2, "a cluster has one or two blocks");
+static_assert(STAGES >= 2, "one stage is filled while another is read, so STAGES is at least 2");
+static_assert(B_K_MAJOR || sizeof(In) == 2, "wgmma transposes only 16-bit elements");
+
+struct Stage {
+  SwizzledTile<BM, BK, A_K_MAJOR> a;
+  SwizzledTile<BN, BK, B_K_MAJOR> b[B_PARTS];
+};
+struct Shared {
+  Stage stages[STAGES];
+  Staging staging[CONSUMER_WARPS];
+  Barrier full[STAGES], empty[STAGES];
+};
+struct Maps {
+  TensorMap a, b, d;
+};
+
+// A place in the ring. The phase tells this lap from the last.
+struct Cursor {
+  int stage = 0, phase = 0;
+
+  __device__ void advance() {
+    if (++stage == STAGES) stage = 0, phase ^= 1;
+  }
+};
+
+// The producer and the consumers walk the same list. A cluster takes CLUSTER tiles in a column.
+template <class Visit>
+__device__ void for_each_tile(const Params& p, Visit visit) {
+  const unsigned tiles = ceil_div(p.m, BM * CLUSTER) * ceil_div(p.n, BN), rank = blockIdx.x % CLUSTER;
+  for (unsigned work = blockIdx.x / CLUSTER; work < tiles * p.slices; work += gridDim.x / CLUSTER) {
+    Tile tile = find_tile<BM * CLUSTER, BN>(p, work % tiles, work / tiles);
+    tile.row += rank * BM;
+    tile.index = tile.index * CLUSTER + rank;
+    visit(tile);
+  }
+}
+
+// When SHARERS blocks need the same tile, each loads a share of its lines for all of them.
+template <int SHARERS, class SharedTile>
+__device__ void load_tile(SharedTile& to, const TensorMap& map, int mn, int k, Barrier& full) {
+  const int line = blockIdx.x % SHARERS * (SharedTile::LINES / SHARERS);
+#pragma unroll
+  for (int along = 0; along < SharedTile::WIDTH; along += SharedTile::PANEL_WIDTH) {
+    const int x = (SharedTile::K_MAJOR ? k : mn) + along, y = (SharedTile::K_MAJOR ? mn : k) + line;
+    if constexpr (SHARERS == 1) {
+      tma_load(to.in_line(0, along), map, x, y, full);
+    } else {
+      tma_load_multicast(to.in_line(line, along), map, x, y, full, (1 << SHARERS) - 1);
+    }
+  }
+}
+
+__device__ inline void produce(const Params& p, const Maps& maps, Shared& shared) {
+  Cursor at;
+  for_each_tile(p, [&](const Tile& tile) {
+    for (int k = tile.k_begin; k < tile.k_end; k += BK, at.advance()) {
+      Stage& stage = shared.stages[at.stage];
+      Barrier& full = shared.full[at.stage];
+      shared.empty[at.stage].wait(at.phase ^ 1);  // the last lap's readers have gone
+      full.arrive_and_expect(sizeof(Stage));
+      load_tile<1>(stage.a, maps.a, tile.row, k, full);
+#pragma unroll
+      for (int part = 0; part < B_PARTS; ++part)
+        load_tile<CLUSTER>(stage.b[part], maps.b, part * p.n + tile.col, k, full);
+    }
+  });
+  // The block must stay until the other block's consumers have made their last calls on it.
+  for (int i = 0; CLUSTER > 1 && i < STAGES; ++i, at.advance()) shared.empty[at.stage].wait(at.phase ^ 1);
+}
+
+// Tells every producer that writes to a stage that this warp has finished with it.
+__device__ inline void release(Barrier& empty) {
+  const int lane = threadIdx.x % 32;
+  __syncwarp();
+  if (lane < CLUSTER) CLUSTER == 1 ? empty.arrive() : empty.arrive_in_block(lane);
+}
+
+// Whether wgmma reads A straight from shared memory. Then `multiply` returns before it is done.
+constexpr bool OVERLAPS = TYPE != TF32X3 && (TYPE != TF32 || (A_K_MAJOR && !SUM_A));
+
+// acc += A·B for one stage.
+__device__ inline void multiply(Acc (&acc)[BN / 2], Stage& stage, int warp) {
+  auto b = [&](int part, int step) { return descriptor(stage.b[part], 0, step * FRAGMENT_K); };
+  if constexpr (OVERLAPS) {
+    wgmma_fence();
+#pragma unroll
+    for (int step = 0; step < STEPS; ++step)
+      wgmma(acc, descriptor(stage.a, warp / 4 * 64, step * FRAGMENT_K), b(0, step), true);
+    wgmma_commit();
+    return;
+  }
+
+  // wgmma cannot transpose, round or split an f32, so A takes a detour through registers. While
+  // one warpgroup is on it, the other has the tensor cores.
+  Fragment<true> high[STEPS], low[STEPS];
+#pragma unroll
+  for (int step = 0; step < STEPS; ++step) {
+    Fragment<true> a;
+    a.load(stage.a, 16 * warp, step * FRAGMENT_K);
+    if (TYPE == TF32X3) {
+      split_fragment(a, high[step], low[step]);
+    } else {
+      high[step] = a.rounded_to_tf32();
+    }
+  }
+  wgmma_fence();
+  if constexpr (TYPE == TF32X3) {
+    // Tensor cores truncate as they add, so they get only a short sum, with its small terms first.
+    Acc product[BN / 2];
+#pragma unroll
+    for (int step = 0; step < STEPS; ++step) {
+      wgmma(product, low[step], b(0, step), step > 0);
+      wgmma(product, high[step], b(B_PARTS - 1, step), true);
+    }
+#pragma unroll
+    for (int step = 0; step < STEPS; ++step) wgmma(product, high[step], b(0, step), true);
+    wgmma_commit();
+    wgmma_wait<0>();
+    accumulator_is_ready(product);
+#pragma unroll
+    for (int i = 0; i < BN / 2; ++i) acc[i] += product[i];
+  } else {
+#pragma unroll
+    for (int step = 0; step < STEPS; ++step) wgmma(acc, high[step], b(0, step), true);
+    wgmma_commit();
+    wgmma_wait<0>();
+  }
+}
+
+// The fused K-reduction. While the tensor cores work, the warps have time to read the stage.
+struct StageSums {
+  static constexpr int EXTENT = SUM_A ? BM : BN, APART = 16 * CONSUMER_WARPS;
+  KSums sums[ceil_div(EXTENT, APART)];
+
+  __device__ void add(Stage& stage, int warp) {
+#pragma unroll
+    for (int i = 0; i * APART < EXTENT; ++i) {
+      const int mn = i * APART + 16 * warp;
+      if (mn >= EXTENT) break;
+#pragma unroll
+      for (int step = 0; step < STEPS * (SUM_A ? 1 : B_PARTS); ++step) {
+        Fragment<true> fragment;
+        const int k = step % STEPS * FRAGMENT_K;
+        SUM_A ? fragment.load(stage.a, mn, k) : fragment.load(stage.b[step / STEPS], mn, k);
+        sums[i].add(fragment);
+      }
+    }
+  }
+
+  __device__ void store(const Params& p, const Tile& tile, int warp) const {
+#pragma unroll
+    for (int i = 0; i * APART < EXTENT; ++i) {
+      const int mn = i * APART + 16 * warp;
+      if (mn < EXTENT) sums[i].store(p, tile, (SUM_A ? tile.row : tile.col) + mn);
+    }
+  }
+};
+
+__device__ inline void consume(const Params& p, const Maps& maps, Shared& shared, int warp) {
+  Cursor at;
+  for_each_tile(p, [&](const Tile& tile) {
+    Acc acc[BN / 2] = {};
+    StageSums sums;
+    int last_stage = 0;
+    for (int k = tile.k_begin; k < tile.k_end; k += BK, at.advance()) {
+      Stage& stage = shared.stages[at.stage];
+      shared.full[at.stage].wait(at.phase);
+      multiply(acc, stage, warp);
+      if (OVERLAPS) {
+        wgmma_wait<1>();  // this stage's products run on, but the last stage's are done
+        if (k > tile.k_begin) release(shared.empty[last_stage]);
+      }
+      if (owns_sums(tile)) sums.add(stage, warp);
+      if (!OVERLAPS) release(shared.empty[at.stage]);
+      last_stage = at.stage;
+    }
+    if (OVERLAPS) {
+      wgmma_wait<0>();
+      release(shared.empty[last_stage]);
+    }
+    accumulator_is_ready(acc);
+
+    const Turn turn(p, tile);
+    const int top = tile.row + 16 * warp;
+    if (top < p.m) {
+      if constexpr (TMA_STORE) {
+        store_with_tma(p, tile, maps.d, shared.staging[warp], acc, top);
+      } else {
+        store_with_threads(p, tile, shared.staging[warp], acc, top);
+      }
+    }
+    if (owns_sums(tile)) sums.store(p, tile, warp);
+  });
+  if (TMA_STORE && threadIdx.x % 32 == 0) wait_for_stores<0>();  // shared memory ends with the block
+}
+
+extern __shared__ __align__(1024) char shared_bytes[];  // the swizzle repeats every 1024 bytes
+
+#if CLUSTER > 1
+#define CLUSTER_SHAPE __cluster_dims__(CLUSTER, 1, 1)
+#else
+#define CLUSTER_SHAPE
+#endif
+
+extern "C" __global__ void CLUSTER_SHAPE __launch_bounds__(THREADS, 1)
+    gemm(const __grid_constant__ Maps maps, const Params p) {
+  Shared& shared = *reinterpret_cast<Shared*>(shared_bytes);
+  // The shuffle shows the compiler that a warp agrees, so descriptors can use its uniform registers.
+  const int warp = __shfl_sync(0xffffffff, threadIdx.x / 32, 0);
+  const bool is_producer = threadIdx.x == 32 * CONSUMER_WARPS;
+  if (is_producer) {
+    prefetch_map(maps.a);
+    prefetch_map(maps.b);
+    if (TMA_STORE) prefetch_map(maps.d);
+  }
+  if (threadIdx.x < STAGES) {
+    shared.full[threadIdx.x].init(1);
+    shared.empty[threadIdx.x].init(CONSUMER_WARPS * CLUSTER);
+    publish_barriers();
+  }
+  CLUSTER > 1 ? sync_cluster() : __syncthreads();  // the barriers exist before anyone uses them
+
+  // With three warpgroups a thread gets 168 registers. The producer's can spare most of theirs.
+  if (warp >= CONSUMER_WARPS) {
+    if (BM == 128) lower_registers_to<40>();
+    if (is_producer) produce(p, maps, shared);
+  } else {
+    if (BM == 128) raise_registers_to<232>();
+    consume(p, maps, shared, warp);
+  }
+}

@@ -1,0 +1,40 @@
+// Two ways to lay an EXTENT×DEPTH tile of an operand in shared memory without bank conflicts.
+// Either keeps the order that the operand has in global memory: LINES lines of WIDTH neighbours.
+#pragma once
+#include "types.cuh"
+
+template <int EXTENT, int DEPTH, bool IS_K_MAJOR>
+struct TileShape {
+  static constexpr bool K_MAJOR = IS_K_MAJOR;
+  static constexpr int LINES = K_MAJOR ? EXTENT : DEPTH, WIDTH = K_MAJOR ? DEPTH : EXTENT;
+};
+
+// A gap after each line makes the next one start in other banks.
+template <int EXTENT, int DEPTH, bool K_MAJOR, int GAP>
+struct PaddedTile : TileShape<EXTENT, DEPTH, K_MAJOR> {
+  static constexpr int PITCH = PaddedTile::WIDTH + GAP;
+  In elements[PaddedTile::LINES * PITCH];
+
+  __device__ In* in_line(unsigned line, unsigned along) { return elements + line * PITCH + along; }
+};
+
+// No gaps. The tile is cut into panels SPAN bytes wide, and each line of a panel has its 16-byte
+// chunks in another order. Eight lines then keep the same chunk in eight different sets of banks.
+template <int EXTENT, int DEPTH, bool K_MAJOR, int SPAN = 128>
+struct SwizzledTile : TileShape<EXTENT, DEPTH, K_MAJOR> {
+  static constexpr int PANEL_WIDTH = SPAN / sizeof(In), PANEL_BYTES = SwizzledTile::LINES * SPAN;
+  static constexpr int PANELS = ceil_div(SwizzledTile::WIDTH, PANEL_WIDTH);
+  char bytes[PANELS * PANEL_BYTES];
+
+  __device__ In* in_line(unsigned line, unsigned along) {
+    const unsigned panel = along / PANEL_WIDTH, byte = along % PANEL_WIDTH * sizeof(In);
+    const unsigned twist = line % 8 * SPAN / 128 * 16;
+    return reinterpret_cast<In*>(bytes + panel * PANEL_BYTES + line * SPAN + (byte ^ twist));
+  }
+};
+
+// The element at depth k in row `mn` of A's tile, or in column `mn` of B's.
+template <class SharedTile>
+__device__ In* element(SharedTile& tile, unsigned mn, unsigned k) {
+  return SharedTile::K_MAJOR ? tile.in_line(mn, k) : tile.in_line(k, mn);
+}

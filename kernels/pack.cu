@@ -1,0 +1,108 @@
+// Copies matrices with any strides and alignment into the form that a kernel wants: lines of
+// neighbouring elements, each starting on a 16-byte boundary and padded with zeros to the next.
+// One launch can do two jobs, so that a product needs one for both its operands.
+#include "tf32x3.cuh"
+#include "types.cuh"
+
+struct Job {
+  const In* from;
+  long long line_stride, element_stride;
+  In* to;
+  long long pitch;
+  int lines, width;
+  int blocks;
+  int split;  // write the high tf32 parts, and after them the low parts
+};
+
+constexpr int THREADS = 256, CHUNK = 16 / sizeof(In);
+constexpr int SIDE = sizeof(In) == 1 ? 128 : 64;  // a block copies SIDE×SIDE elements
+constexpr int CHUNKS = SIDE * SIDE / CHUNK, PER_THREAD = CHUNKS / THREADS;
+using Chunk = Vector<In, CHUNK>;
+using Words = Vector<unsigned, 4>;
+
+// The 16 bytes that begin at element `at` of a line, with zeros past its end.
+__device__ inline Words load_chunk(const In* line, long long stride, int at, int width) {
+  const In* first = line + at * stride;
+  const unsigned offset = size_t(first) % 16;
+  if (stride == 1 && offset == 0 && at <= width - CHUNK) return *reinterpret_cast<const Words*>(first);
+
+  // Away from the ends, five aligned words that hold the chunk are all inside the line.
+  if (stride == 1 && at > 0 && at <= width - 2 * CHUNK) {
+    const unsigned* words = reinterpret_cast<const unsigned*>(reinterpret_cast<const char*>(first) - offset % 4);
+    Words chunk;
+#pragma unroll
+    for (int i = 0; i < 4; ++i) chunk.at[i] = __funnelshift_r(words[i], words[i + 1], offset % 4 * 8);
+    return chunk;
+  }
+
+  Chunk chunk{};
+#pragma unroll
+  for (int i = 0; i < CHUNK; ++i)
+    if (at + i < width) chunk.at[i] = first[i * stride];
+  return bit_cast<Words>(chunk);
+}
+
+__device__ inline void store_chunk(const Job& job, int line, int at, Words chunk) {
+  if (line >= job.lines || at >= job.width) return;
+  In* const to = job.to + line * job.pitch + at;
+  if (TYPE == F32 && job.split) {
+    Words low;
+#pragma unroll
+    for (int i = 0; i < 4; ++i) split_tf32(chunk.at[i], chunk.at[i], low.at[i]);
+    *reinterpret_cast<Words*>(to + job.lines * job.pitch) = low;
+  }
+  *reinterpret_cast<Words*>(to) = chunk;
+}
+
+// The source's lines run the same way as the target's: chunks go straight across.
+__device__ inline void copy(const Job& job, unsigned block) {
+  const unsigned per_line = ceil_div(job.width, CHUNK);
+  const size_t first = size_t(block) * CHUNKS;
+  const int first_line = first / per_line;
+  const unsigned skipped = first % per_line + threadIdx.x;
+  auto line = [&](int i) { return first_line + int((skipped + i * THREADS) / per_line); };
+  auto at = [&](int i) { return int((skipped + i * THREADS) % per_line) * CHUNK; };
+
+  Words chunks[PER_THREAD] = {};
+#pragma unroll
+  for (int i = 0; i < PER_THREAD; ++i)
+    if (line(i) < job.lines)
+      chunks[i] = load_chunk(job.from + line(i) * job.line_stride, job.element_stride, at(i), job.width);
+#pragma unroll
+  for (int i = 0; i < PER_THREAD; ++i) store_chunk(job, line(i), at(i), chunks[i]);
+}
+
+// They run the other way: a square turns in shared memory, so that both sides are coalesced.
+__device__ inline void transpose(const Job& job, unsigned block) {
+  constexpr int PER_LINE = SIDE / CHUNK;
+  __shared__ Chunk square[SIDE][PER_LINE];
+  const int across = ceil_div(job.width, SIDE);
+  const int top = block / across * SIDE, left = block % across * SIDE;
+  const int x = threadIdx.x % PER_LINE;
+  auto y = [](int i) { return int((threadIdx.x + i * THREADS) / PER_LINE); };
+
+  Words chunks[PER_THREAD] = {};
+#pragma unroll
+  for (int i = 0; i < PER_THREAD; ++i)
+    if (left + y(i) < job.width)
+      chunks[i] = load_chunk(job.from + (left + y(i)) * job.element_stride, job.line_stride, top + x * CHUNK, job.lines);
+#pragma unroll
+  for (int i = 0; i < PER_THREAD; ++i)  // swizzled, so that the reads below use all the banks
+    *reinterpret_cast<Words*>(&square[y(i)][x ^ (y(i) / CHUNK)]) = chunks[i];
+  __syncthreads();  // the square is whole
+
+#pragma unroll
+  for (int i = 0; i < PER_THREAD; ++i) {
+    Chunk chunk;
+#pragma unroll
+    for (int j = 0; j < CHUNK; ++j) chunk.at[j] = square[x * CHUNK + j][(y(i) / CHUNK) ^ x].at[y(i) % CHUNK];
+    store_chunk(job, top + y(i), left + x * CHUNK, bit_cast<Words>(chunk));
+  }
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS) pack(const Job first, const Job second) {
+  const bool is_first = blockIdx.x < first.blocks;
+  const Job job = is_first ? first : second;
+  const unsigned block = is_first ? blockIdx.x : blockIdx.x - first.blocks;
+  job.line_stride == 1 && job.element_stride != 1 ? transpose(job, block) : copy(job, block);
+}
