@@ -1,1 +1,40 @@
-"""gemmlab: GPU matrix multiplication, from a naive kernel to tensor cores."""
+"""gemmlab: GPU matrix multiplication, from a naive kernel to tensor cores.
+
+Each public name is imported on first use, so `import gemmlab` loads neither CUDA nor matplotlib.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "CompileError": "errors",
+    "KernelError": "errors",
+    "backend_name": "runtime",
+    "bfloat16": "runtime",
+    "empty": "runtime",
+    "load": "runtime",
+    "profile": "runtime",
+    "to_gpu": "runtime",
+    "to_host": "runtime",
+    "SEMIRINGS": "operations",
+    "STAGES": "operations",
+    "Semiring": "operations",
+    "matmul": "operations",
+    "matmul_reduce_k": "operations",
+    "plan": "operations",
+    "semiring_matmul": "operations",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'gemmlab' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"gemmlab.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

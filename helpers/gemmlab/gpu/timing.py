@@ -1,0 +1,74 @@
+"""Streams, events and graphs: the tools for timing work on the GPU."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pycuda.driver as cuda
+from cuda.bindings import driver
+
+from . import memory
+from .context import activate, check, handle_of, pushed
+
+
+def new_stream() -> Any:
+    """A PyCUDA stream. It waits for the default stream, and the default stream for it."""
+    with pushed():
+        return cuda.Stream()
+
+
+class Event:
+    """A point in a stream's work, with the GPU's time of reaching it."""
+
+    handle = None
+
+    def __init__(self) -> None:
+        activate()
+        self.handle = check(driver.cuEventCreate(0))
+
+    def record(self, stream: Any = None) -> "Event":
+        check(driver.cuEventRecord(self.handle, handle_of(stream)))
+        return self
+
+    def seconds_since(self, start: "Event") -> float:
+        """Waits until the GPU has reached this event."""
+        check(driver.cuEventSynchronize(self.handle))
+        return check(driver.cuEventElapsedTime(start.handle, self.handle)) / 1000
+
+    def __del__(self, destroy: Callable[..., Any] = driver.cuEventDestroy) -> None:
+        if self.handle is not None:
+            destroy(self.handle)
+
+
+class Graph:
+    """The launches that `work()` makes on `stream`, recorded for replay without Python between.
+
+    Nothing runs while recording, and `work` must neither wait for the GPU nor use the default
+    stream. The arrays that it uses must outlive the graph.
+    """
+
+    handle = None
+
+    def __init__(self, work: Callable[[], object], stream: Any) -> None:
+        activate()
+        self.stream = stream
+        self.memory: list[memory.Allocation] = []
+        handle = handle_of(stream)
+        relaxed = driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED  # may allocate
+        check(driver.cuStreamBeginCapture(handle, relaxed))
+        memory.captures[handle] = self.memory
+        try:
+            self.result = work()
+        finally:
+            del memory.captures[handle]
+            captured = driver.cuStreamEndCapture(handle)
+        graph = check(captured)
+        instance = driver.cuGraphInstantiate(graph, 0)
+        driver.cuGraphDestroy(graph)
+        self.handle = check(instance)
+
+    def replay(self) -> None:
+        check(driver.cuGraphLaunch(self.handle, handle_of(self.stream)))
+
+    def __del__(self, destroy: Callable[..., Any] = driver.cuGraphExecDestroy) -> None:
+        if self.handle is not None:
+            destroy(self.handle)

@@ -1,0 +1,54 @@
+"""Compiling, arrays and launching: the one layer that tells a GPU from the simulator."""
+
+from ml_dtypes import bfloat16
+
+from .arrays import empty, to_backend, to_gpu, to_host, write_back
+from .backend import Backend
+from .choice import backend_name, fallback_backend, get_backend, simulating
+from .compiler import Build, build
+from .devices import DEVICES, Device
+from .kernel import Kernel, suggest_size
+from .kinds import Kind, as_stream, kind_of, span
+from .module import Module, load
+from .notices import announce
+from .profiling import profile
+from .recording import Launch, trace
+from .report import Report
+from .sim_array import SimArray
+from .sources import course_folder, find_kernel, kernel_folders, source_hash
+
+__all__ = [
+    "DEVICES",
+    "Backend",
+    "Build",
+    "Device",
+    "Kernel",
+    "Kind",
+    "Launch",
+    "Module",
+    "Report",
+    "SimArray",
+    "announce",
+    "as_stream",
+    "backend_name",
+    "bfloat16",
+    "build",
+    "course_folder",
+    "empty",
+    "fallback_backend",
+    "find_kernel",
+    "get_backend",
+    "kernel_folders",
+    "kind_of",
+    "load",
+    "profile",
+    "simulating",
+    "source_hash",
+    "span",
+    "suggest_size",
+    "to_backend",
+    "to_gpu",
+    "to_host",
+    "trace",
+    "write_back",
+]

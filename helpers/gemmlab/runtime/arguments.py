@@ -1,0 +1,107 @@
+"""Turning Python values into a kernel's parameter bytes, and refusing those that do not fit."""
+
+import ctypes
+import math
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from .kinds import kind_of, kind_of_type
+from .signature import Parameter
+
+_LOWEST_ADDRESS = 1 << 32  # a smaller integer in a pointer's place is a size that slipped
+
+
+def is_device_array(value: Any) -> bool:
+    return kind_of_type(type(value)) is not None and kind_of(value).memory != "host"  # type: ignore[arg-type]
+
+
+def pack(parameter: Parameter, value: Any) -> bytes:
+    """The bytes of one argument. An error's text continues "parameter so-and-so ..."."""
+    form = parameter.form
+    if form == "word":
+        form = "int" if isinstance(value, int | np.generic | float) else "pointer"
+    if form == "pointer":
+        return _address(parameter, value).to_bytes(8, "little")
+    if form == "struct":
+        return _struct(parameter, value)
+    if isinstance(value, np.generic):
+        return _numpy_scalar(parameter, form, value)
+    if isinstance(value, int) and form == "int":
+        return _integer(parameter, value)
+    if isinstance(value, int | float) and form == "float":
+        return _float(parameter, value)
+    raise TypeError(f"takes {'an integer' if form == 'int' else 'a number'}, not {_name(value)}")
+
+
+def _address(parameter: Parameter, value: Any) -> int:
+    if value is None:
+        return 0
+    if kind_of_type(type(value)) is None:  # type: ignore[arg-type]
+        if hasattr(value, "__index__") and (int(value) == 0 or int(value) >= _LOWEST_ADDRESS):
+            return int(value)
+        raise TypeError(f"takes a device array, not {_name(value)}")
+    kind = kind_of(value)
+    if kind.memory == "host":
+        raise TypeError("takes a device array, but this one is on the host: use gl.to_gpu(array)")
+    address, _, _, dtype = kind.describe(value)
+    if parameter.dtype is not None and not _may_point_at(parameter.dtype, dtype):
+        raise TypeError(f"points to {parameter.dtype}, but the array holds {dtype}")
+    return address
+
+
+def _may_point_at(declared: np.dtype, held: np.dtype) -> bool:
+    """Integer pointers also serve for raw bytes, for packed elements and for a float's bits."""
+    if declared == held or declared == np.uint8:
+        return True
+    if declared.kind not in "iu" or held.itemsize > declared.itemsize:
+        return False
+    if declared.kind == "u":
+        return True
+    return held.kind in "iub" and held.itemsize in (1, declared.itemsize)
+
+
+def _numpy_scalar(parameter: Parameter, form: str, value: np.generic) -> bytes:
+    wanted = parameter.dtype or np.dtype(f"i{parameter.size}")
+    same_width = value.itemsize == parameter.size
+    if form == "int" and same_width and value.dtype.kind in "iub":
+        return _integer(parameter, value.item())
+    if value.dtype != wanted:
+        raise TypeError(f"takes {wanted} or a Python {form}, not {value.dtype}")
+    return value.tobytes()
+
+
+def _integer(parameter: Parameter, value: int) -> bytes:
+    bits = 8 * parameter.size
+    kind = parameter.dtype.kind if parameter.dtype else "?"
+    low = 0 if kind in "ub" else -(1 << bits - 1)
+    high = {"b": 2, "i": 1 << bits - 1}.get(kind, 1 << bits)
+    if not low <= value < high:
+        raise ValueError(f"holds {low} to {high - 1}, not {value}")
+    return value.to_bytes(parameter.size, "little", signed=value < 0)
+
+
+def _float(parameter: Parameter, value: float) -> bytes:
+    dtype = np.dtype(parameter.dtype)
+    if float(ml_dtypes.finfo(dtype).max) < abs(value) < math.inf:
+        raise ValueError(f"is a {dtype}, which cannot hold {value}")
+    return np.array(float(value), dtype).tobytes()
+
+
+def _struct(parameter: Parameter, value: Any) -> bytes:
+    if isinstance(value, np.generic | np.ndarray):
+        data = value.tobytes()
+    elif isinstance(value, bytes | bytearray | ctypes.Structure | ctypes.Array):
+        data = bytes(value)
+    else:
+        raise TypeError(
+            f"is a struct: pass bytes, a numpy record or a ctypes.Structure, not {_name(value)}"
+        )
+    if len(data) != parameter.size:
+        raise TypeError(f"is a struct of {parameter.size} bytes, but {len(data)} were given")
+    return data
+
+
+def _name(value: Any) -> str:
+    return repr(value) if isinstance(value, int | float) else f"a {type(value).__name__}"

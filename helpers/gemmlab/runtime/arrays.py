@@ -1,0 +1,126 @@
+"""Making arrays, and moving them between the host, the GPU and the simulator."""
+
+import operator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .backend import Backend
+from .choice import get_backend, memory_of
+from .kinds import Description, kind_of, kind_of_type, span
+from .recording import note_copy
+
+_ALIGNMENT = 256  # of every allocation, on both back ends
+
+
+def empty(shape: int | Sequence[int], dtype: DTypeLike, order: str = "C") -> Any:
+    """A device array with every byte 0xFF (NaN, or -1), so that unwritten elements show."""
+    sides = tuple(map(operator.index, shape if np.iterable(shape) else (shape,)))  # type: ignore[arg-type]
+    if any(side < 0 for side in sides):
+        raise ValueError(f"the shape {sides} has a negative side")
+    if order not in ("C", "F"):
+        raise ValueError(f'order must be "C" or "F", not {order!r}')
+    return get_backend().empty(sides, _device_type(np.dtype(dtype)), order)
+
+
+def to_gpu(array: Any) -> Any:
+    """A device copy without gaps: column-major if `array` is, and row-major otherwise."""
+    return _upload(array, get_backend())
+
+
+def to_host(array: Any) -> np.ndarray:
+    """Any array as a numpy array. One that is on the host already is not copied."""
+    if kind_of_type(type(array)) is None:  # type: ignore[arg-type]
+        return np.asarray(array)
+    kind = kind_of(array)
+    if kind.memory == "gpu":
+        values = _download(kind.describe(array))[1]
+        return values if values.flags.forc else values.copy(order="K")
+    values = kind.values(array)
+    return values if kind.memory == "host" else values.copy(order="K")
+
+
+def to_backend(array: Any, backend: Backend) -> Any:
+    """The array itself if `backend` can reach it, and otherwise a copy there."""
+    return array if kind_of(array).memory == backend.name else _upload(array, backend)
+
+
+def write_back(target: Any, result: Any) -> None:
+    """Copy `result` into `target`. Each may be of any kind, with any strides."""
+    kind, values = kind_of(target), to_host(result)
+    if kind.memory != "gpu":
+        np.copyto(kind.values(target), values, casting="equiv")
+    elif values.size:
+        description = kind.describe(target)
+        data, view = _download(description)  # the gaps between its elements must survive
+        np.copyto(view, values, casting="equiv")
+        memory_of("gpu").write(span(description)[0], data)
+
+
+@contextmanager
+def mirrored(arrays: Sequence[Any], backend: Backend) -> Iterator[list[int]]:
+    """Lend the other back end's arrays to `backend`: yield their addresses there, then copy back.
+
+    A kernel sees only pointers, so the copies keep the strides, alignment and overlaps.
+    """
+    home = memory_of(kind_of(arrays[0]).memory)
+    descriptions = [kind_of(array).describe(array) for array in arrays]
+    addresses, copies = [0] * len(arrays), []
+    for low, high, members in _overlapping([span(each) for each in descriptions]):
+        block = backend.scratch(high - low + low % _ALIGNMENT, None)
+        start, before = block.address + low % _ALIGNMENT, home.read(low, high - low)
+        backend.write(start, before)
+        copies.append((low, start, before, block))
+        for index in members:
+            addresses[index] = start + descriptions[index][0] - low
+            note_copy(arrays[index], block)
+    yield addresses
+    for low, start, before, _ in copies:
+        after = backend.read(start, before.size)
+        if not np.array_equal(before, after):
+            home.write(low, after)
+
+
+def _overlapping(spans: list[tuple[int, int]]) -> list[tuple[int, int, list[int]]]:
+    """Merge overlapping spans, and list which went into each. Empty ones are left out."""
+    groups: list[tuple[int, int, list[int]]] = []
+    for index, (low, high) in sorted(enumerate(spans), key=lambda item: item[1]):
+        if groups and low < groups[-1][1]:
+            start, end, members = groups.pop()
+            groups.append((start, max(end, high), [*members, index]))
+        elif low < high:
+            groups.append((low, high, [index]))
+    return groups
+
+
+def _upload(array: Any, backend: Backend) -> Any:
+    values = to_host(array)
+    steps = [abs(step) for step, n in zip(values.strides, values.shape, strict=True) if n > 1]
+    order: Any = "F" if len(steps) > 1 and 0 < steps[0] < steps[-1] else "C"
+    packed = np.asarray(values, _device_type(values.dtype), order)
+    copy = backend.empty(packed.shape, packed.dtype, order)
+    if packed.size:
+        backend.write(copy.ptr, packed.ravel(order).view(np.uint8))
+    if backend.name == "sim":
+        note_copy(array, copy.block)
+    return copy
+
+
+def _download(description: Description) -> tuple[np.ndarray, np.ndarray]:
+    """The bytes that a GPU array spans, and its elements as a view of them."""
+    address, shape, strides, dtype = description
+    low, high = span(description)
+    if low == high:
+        return np.empty(0, np.uint8), np.empty(shape, dtype)
+    data = memory_of("gpu").read(low, high - low)
+    steps = [stride * dtype.itemsize for stride in strides]
+    return data, np.ndarray(shape, dtype, data, address - low, steps)
+
+
+def _device_type(dtype: np.dtype) -> np.dtype:
+    if dtype.hasobject or dtype.kind in "SUT":
+        raise TypeError(f"a device array holds numbers, not {dtype}")
+    return dtype if dtype.isnative else dtype.newbyteorder("=")

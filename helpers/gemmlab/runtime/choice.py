@@ -1,0 +1,99 @@
+"""Choosing between the GPU and the simulator."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+
+from gemmlab.gpu import probe
+
+from .backend import Backend
+from .devices import DEVICES, Device
+from .notices import announce
+from .nvrtc import toolchain
+
+simulation_forced: ContextVar[bool] = ContextVar("simulation_forced", default=False)
+
+# The dict behind os.environ. Two look-ups through os.environ would cost a tenth of a matmul call.
+_environment: dict[bytes, bytes] = os.environ._data  # type: ignore[attr-defined]
+
+
+def get_backend(name: str | None = None) -> Backend:
+    """The back end called "gpu" or "sim". By default GEMMLAB_BACKEND, else the GPU if it works."""
+    return _choose(
+        "sim" if simulation_forced.get() else name or _environment.get(b"GEMMLAB_BACKEND"),
+        _environment.get(b"GEMMLAB_DEVICE"),
+    )
+
+
+def backend_name() -> str:
+    """Where kernels run unless told otherwise: "gpu" or "sim"."""
+    return get_backend().name
+
+
+def fallback_backend() -> Backend:
+    """A simulated H100, which runs every kernel of the course."""
+    return _simulator(DEVICES["h100"])
+
+
+def memory_of(name: str) -> Backend:
+    """A back end that reaches the "gpu" or "sim" memory, even while simulating."""
+    return _choose(name, None)
+
+
+@contextmanager
+def simulating() -> Iterator[None]:
+    """Run everything inside on the simulator."""
+    token = simulation_forced.set(True)
+    try:
+        yield
+    finally:
+        simulation_forced.reset(token)
+
+
+def announce_backend(backend: Backend) -> None:
+    """Tell the reader where kernels run, and why if a GPU is being left idle."""
+    if simulation_forced.get():
+        return
+    if backend.name == "gpu":
+        announce(f"kernels run on the GPU, {backend.device.name}.")
+    elif backend is get_backend():
+        announce(f"kernels run on the simulator, with the features of the {backend.device.name}.")
+
+
+@cache
+def gpu_status() -> probe.Status:
+    return probe.examine(toolchain().version)
+
+
+@cache
+def _choose(name: str | bytes | None, device: bytes | None) -> Backend:
+    name, key = os.fsdecode(name or ""), os.fsdecode(device or "").lower()
+    if name not in ("", "gpu", "sim"):
+        raise ValueError(f'the back end (GEMMLAB_BACKEND) must be "gpu" or "sim", not {name!r}')
+    if key and key not in DEVICES:
+        raise ValueError(f"GEMMLAB_DEVICE must be one of {', '.join(DEVICES)}, not {key!r}")
+    if name != "sim":
+        status = gpu_status()
+        if status.usable:
+            return _gpu(DEVICES.get(key))
+        if name == "gpu":
+            raise RuntimeError(f"the GPU cannot be used: {status.problem} {status.remedy}")
+        if status.present:
+            announce(f"this machine's GPU cannot be used: {status.problem} {status.remedy}")
+    return _simulator(DEVICES[key or "h100"])
+
+
+@cache
+def _gpu(imposed: Device | None) -> Backend:
+    from .gpu_backend import GpuBackend  # imports PyCUDA, which fails without a driver
+
+    return GpuBackend(imposed)
+
+
+@cache
+def _simulator(device: Device) -> Backend:
+    from .sim_backend import SimBackend  # a GPU's owner need not wait for the simulator to load
+
+    return SimBackend(device)

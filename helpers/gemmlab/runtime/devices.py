@@ -1,0 +1,28 @@
+"""What a GPU offers a kernel, and the GPUs that GEMMLAB_DEVICE can impose."""
+
+from dataclasses import dataclass
+
+KB = 1024
+
+
+@dataclass(frozen=True)
+class Device:
+    name: str
+    capability: int  # 90 means 9.0
+    sm_count: int
+    shared_per_block: int
+    shared_per_sm: int
+
+    @property
+    def arch(self) -> str:
+        # The "a" adds the instructions that Hopper alone has, such as wgmma.
+        return "sm_90a" if self.capability == 90 else f"sm_{self.capability}"
+
+
+DEVICES = {
+    "t4": Device("T4", 75, 40, 64 * KB, 64 * KB),
+    "a100": Device("A100", 80, 108, 163 * KB, 164 * KB),
+    "rtx4090": Device("RTX 4090", 89, 128, 99 * KB, 100 * KB),
+    "h100": Device("H100", 90, 132, 227 * KB, 228 * KB),
+    "rtx5090": Device("RTX 5090", 120, 170, 99 * KB, 100 * KB),
+}

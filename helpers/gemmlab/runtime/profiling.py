@@ -1,0 +1,56 @@
+"""Counting what kernels do, by running them on the simulator."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from .choice import simulating
+from .kernel import Kernel
+from .kinds import kind_of, kind_of_type, span
+from .recording import profiled, trace
+from .report import Report
+from .sim_array import SimArray
+
+
+def profile(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Report:
+    """Simulate `function(*args, **kwargs)` and count its memory accesses and instructions.
+
+    `function` is a kernel, or anything that launches kernels, such as `gl.matmul`.
+    """
+    copies: list[tuple[Any, Any]] = []
+    token = profiled.set(copies)
+    try:
+        with simulating(), trace() as launches:
+            result = function(*args, **kwargs)
+    finally:
+        profiled.reset(token)
+    if not launches:
+        raise ValueError(f"{function!r} launched no kernel of gemmlab's, so nothing was counted")
+
+    blocks = {
+        name: _simulated_blocks(value, copies)
+        for name, value in _named_arguments(function, args, kwargs).items()
+        if kind_of_type(type(value))  # type: ignore[arg-type]
+    }
+    return Report(launches, blocks, result)
+
+
+def _named_arguments(function: Callable[..., Any], args: Any, kwargs: Any) -> dict[str, Any]:
+    if isinstance(function, Kernel):
+        names = [parameter.name for parameter in function.signature.parameters]
+    else:
+        names = list(inspect.signature(function).parameters)
+    return dict(zip(names, args, strict=False)) | kwargs
+
+
+def _simulated_blocks(array: Any, copies: list[tuple[Any, Any]]) -> set[int]:
+    """The addresses of the simulator's blocks that hold this array or a copy of any part of it."""
+    kind = kind_of(array)
+    low, high = span(kind.describe(array))
+    blocks = {array.block.address} if isinstance(array, SimArray) else set()
+    for original, block in copies:
+        if kind_of_type(type(original)) and kind_of(original).memory == kind.memory:  # type: ignore[arg-type]
+            start, end = span(kind_of(original).describe(original))
+            if start < high and low < end:
+                blocks.add(block.address)
+    return blocks

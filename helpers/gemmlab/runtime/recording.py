@@ -1,0 +1,40 @@
+"""Recording which kernels were launched."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+from .backend import Dim3
+
+
+@dataclass(frozen=True)
+class Launch:
+    kernel: Any
+    grid: Dim3
+    block: Dim3
+    shared: int
+    counts: Any = None  # the simulator's, under gl.profile
+
+
+traces: ContextVar[tuple[list[Launch], ...]] = ContextVar("traces", default=())
+
+# Under gl.profile, each array that is copied to the simulator, with the block that it went to.
+profiled: ContextVar[list[tuple[Any, Any]] | None] = ContextVar("profiled", default=None)
+
+
+@contextmanager
+def trace() -> Iterator[list[Launch]]:
+    """Collect the launches that this thread makes inside the `with` block."""
+    launches: list[Launch] = []
+    token = traces.set((*traces.get(), launches))
+    try:
+        yield launches
+    finally:
+        traces.reset(token)
+
+
+def note_copy(array: Any, block: Any) -> None:
+    if (copies := profiled.get()) is not None:
+        copies.append((array, block))

@@ -1,0 +1,72 @@
+"""The simulator as a back end. It finishes each launch before returning, so streams are moot."""
+
+import weakref
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from gemmlab import simulator
+
+from . import edits
+from .backend import Dim3, Launcher, Stream
+from .compiler import Build
+from .devices import Device
+from .recording import profiled
+from .sim_array import SimArray
+
+_blocks: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+
+
+class SimBackend:
+    name = "sim"
+    generation = staticmethod(edits.generation)
+
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self.arch = device.arch
+
+    def launcher(self, build: Build, symbol: str, grid: Dim3, block: Dim3, shared: int) -> Launcher:
+        def launch(params: Sequence[bytes], stream: Stream) -> Any:
+            count = profiled.get() is not None
+            return _program(build).launch(symbol, params, grid, block, shared, count=count)
+
+        return launch
+
+    def empty(self, shape: tuple[int, ...], dtype: np.dtype, order: Any) -> SimArray:
+        block = self.scratch(int(np.prod(shape)) * dtype.itemsize, None)
+        return SimArray(block, block.bytes.view(dtype).reshape(shape, order=order))
+
+    def read(self, address: int, nbytes: int) -> np.ndarray:
+        return _bytes_at(address, nbytes).copy()
+
+    def write(self, address: int, data: np.ndarray) -> None:
+        _bytes_at(address, data.size)[:] = data
+
+    def scratch(self, nbytes: int, stream: Stream) -> Any:
+        block = simulator.allocate(nbytes)
+        _blocks[block.address] = block
+        return block
+
+    def zero(self, address: int, nbytes: int, stream: Stream) -> None:
+        _bytes_at(address, nbytes)[:] = 0
+
+    def tensor_map(self, *description: Any, **named: Any) -> bytes:
+        return simulator.encode_tensor_map(*description, **named)
+
+    def synchronize(self) -> None:
+        pass
+
+
+@cache
+def _program(build: Build) -> Any:
+    return simulator.Program(build.ptx)
+
+
+def _bytes_at(address: int, nbytes: int) -> np.ndarray:
+    for reference in reversed(_blocks.valuerefs()):
+        block = reference()
+        if block is not None and 0 <= address - block.address <= block.bytes.size - nbytes:
+            return block.bytes[address - block.address :][:nbytes]
+    raise ValueError(f"the {nbytes} bytes at {address:#x} are in no array of the simulator")

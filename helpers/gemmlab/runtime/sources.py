@@ -1,0 +1,89 @@
+"""Finding a kernel's file and the headers that it includes."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable
+from functools import cache, lru_cache
+from pathlib import Path
+
+_STRING = r'"(?:\\.|[^"\\\n])*"' + r"|'(?:\\.|[^'\\\n])'"
+_STRING_OR_COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?\*/", re.DOTALL)
+_TOKEN = re.compile(rf"{_STRING}|\w+|\+\+|--|&&|\|\||[^\s\\]")
+# A #define counts too, because `#include NAME` may follow it.
+_HEADER_NAME = re.compile(r'^\s*#\s*(?:include|define\s+\w+)\s*["<]([^">\n]+)[">]', re.MULTILINE)
+
+
+@cache
+def course_folder(name: str) -> Path:
+    """The `kernels` or `notebooks` folder that came with gemmlab, in the wheel or the checkout."""
+    package = Path(__file__).resolve().parents[1]
+    return package / name if (package / name).is_dir() else package.parents[1] / name
+
+
+def kernel_folders() -> list[Path]:
+    """Where bare file names are looked up: the reader's copy of the course first, if any."""
+    here = Path.cwd()
+    nearby = (folder / "kernels" for folder in (here, *here.parents[:2]))
+    copies = [folder for folder in nearby if (folder / "include" / "ptx.cuh").is_file()]
+    return list(dict.fromkeys([*copies[:1], course_folder("kernels")]))
+
+
+def include_folders(path: Path) -> list[Path]:
+    shared = (folder / part for folder in kernel_folders() for part in ("", "include"))
+    return list(dict.fromkeys([path.parent, *shared]))
+
+
+def find_kernel(file: str | os.PathLike[str]) -> Path:
+    """The absolute path of `file`, which is a path or the name of a file in kernels/."""
+    given = Path(file).expanduser()
+    folders = include_folders(Path.cwd() / "any")
+    if path := _first_file(given, folders):
+        return path
+    places = "" if given.is_absolute() else f" in {', '.join(map(str, folders))}"
+    raise FileNotFoundError(f"there is no kernel file {str(file)!r}{places}")
+
+
+def read_sources(path: Path, also: Iterable[str] = ()) -> dict[Path, bytes]:
+    """The contents of `path`, of the headers named in `also`, and of all that they include."""
+    folders = include_folders(path)
+    sources: dict[Path, bytes] = {}
+    pending = [path, *(_first_file(name, folders) for name in also)]
+    while pending:
+        file = pending.pop(0)
+        if file and file not in sources:
+            sources[file] = file.read_bytes()
+            names = header_names(code_of(sources[file]))
+            pending += (_first_file(name, [file.parent, *folders]) for name in names)
+    return sources
+
+
+def source_hash(file: str | os.PathLike[str]) -> str:
+    """A hash of a kernel and its headers that only a change to the code alters."""
+    return hash_code(read_sources(find_kernel(file)).values())
+
+
+def hash_code(sources: Iterable[bytes]) -> str:
+    tokens = (token for source in sources for token in _TOKEN.findall(code_of(source)))
+    return hashlib.sha256(" ".join(tokens).encode()).hexdigest()[:16]
+
+
+def text_of(source: bytes) -> str:
+    return source.decode("utf-8-sig", errors="replace")
+
+
+@lru_cache(maxsize=256)
+def code_of(source: bytes) -> str:
+    """The text without its comments."""
+    return _STRING_OR_COMMENT.sub(lambda match: match[1] or " ", text_of(source))
+
+
+@lru_cache(maxsize=256)
+def header_names(code: str) -> list[str]:
+    return _HEADER_NAME.findall(code)
+
+
+def _first_file(name: str | Path, folders: list[Path]) -> Path | None:
+    paths = (folder / name for folder in folders)
+    # Unlike Path.is_file, this says no to a string that is too long to be a file name.
+    return next((path.resolve() for path in paths if os.path.isfile(path)), None)  # noqa: PTH113
