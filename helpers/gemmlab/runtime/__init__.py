@@ -4,18 +4,19 @@ from ml_dtypes import bfloat16
 
 from .arrays import empty, to_backend, to_gpu, to_host, write_back
 from .backend import Backend
-from .choice import backend_name, fallback_backend, get_backend, simulating
+from .choice import backend_name, fallback_backend, get_backend, gpu_status, simulating
 from .compiler import Build, build
 from .devices import DEVICES, Device
 from .kernel import Kernel, suggest_size
 from .kinds import Kind, as_stream, kind_of, span
 from .module import Module, load
 from .notices import announce
+from .nvrtc import toolchain
 from .profiling import profile
 from .recording import Launch, trace
 from .report import Report
 from .sim_array import SimArray
-from .sources import course_folder, find_kernel, kernel_folders, source_hash
+from .sources import course_folder, find_kernel, kernel_folders, read_source, source_hash
 
 __all__ = [
     "DEVICES",
@@ -38,10 +39,12 @@ __all__ = [
     "fallback_backend",
     "find_kernel",
     "get_backend",
+    "gpu_status",
     "kernel_folders",
     "kind_of",
     "load",
     "profile",
+    "read_source",
     "simulating",
     "source_hash",
     "span",
@@ -49,6 +52,7 @@ __all__ = [
     "to_backend",
     "to_gpu",
     "to_host",
+    "toolchain",
     "trace",
     "write_back",
 ]

@@ -133,4 +133,7 @@ def _source_line(ptx: str, ptx_line: int) -> tuple[str, int] | None:
     before = "\n".join(ptx.split("\n")[:ptx_line])
     places = re.findall(r"\.loc\s+(\d+) (\d+)", before)
     files = dict(re.findall(r'\.file\s+(\d+) "(.*?)"', ptx))
-    return (files[places[-1][0]], int(places[-1][1])) if places else None
+    if not places:
+        return None
+    number, line = places[-1]
+    return os.fsdecode(codecs.escape_decode(files[number])[0]), int(line)  # accents come in octal

@@ -4,16 +4,18 @@ import math
 import operator
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .arguments import is_device_array, pack
 from .arrays import mirrored
 from .backend import Backend, Dim3, Launcher, Stream
 from .choice import fallback_backend, simulation_forced
-from .compiler import Build
 from .kinds import as_stream, kind_of
 from .recording import Launch, traces
 from .signature import Signature
+
+if TYPE_CHECKING:
+    from .module import Module
 
 Geometry = int | Sequence[int]
 
@@ -25,16 +27,16 @@ _REGISTERS_PER_SM = 65536
 class Kernel:
     """One `__global__` function. Call it as in PyCUDA: `kernel(*args, grid=..., block=...)`."""
 
-    def __init__(self, build: Build, signature: Signature, backend: Backend) -> None:
-        self.build, self.signature, self.backend = build, signature, backend
-        self.name, self.path = signature.name, build.path
+    def __init__(self, module: "Module", signature: Signature) -> None:
+        self.module, self.signature, self.backend = module, signature, module.backend
+        self.name = signature.name
         self.registers, self.spill_bytes = signature.registers, signature.spill_bytes
         self.static_shared = signature.static_shared
         self._launcher = lru_cache(maxsize=256)(self._make_launcher)
         self._has_run = False
 
     def __repr__(self) -> str:
-        return f"<kernel {self.name} of {self.path.name}>"
+        return f"<kernel {self.name} of {self.module.path.name}>"
 
     def __call__(
         self, *args: Any, grid: Geometry, block: Geometry, shared: int = 0, stream: Any = None
@@ -74,7 +76,7 @@ class Kernel:
     def _make_launcher(self, backend: Backend, grid: Dim3, block: Dim3, shared: int) -> Launcher:
         shared = operator.index(shared)
         self._check_geometry(backend, grid, block, shared)
-        run = backend.launcher(self.build, self.signature.symbol, grid, block, shared)
+        run = backend.launcher(self.module.build, self.signature.symbol, grid, block, shared)
 
         def launch(params: Sequence[bytes], stream: Stream = None) -> None:
             counts = run(params, stream)

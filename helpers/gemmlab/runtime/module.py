@@ -20,7 +20,7 @@ class Module:
         self.build, self.backend = compiled, backend
         self.path, self.defines, self.arch = compiled.path, compiled.defines, compiled.arch
         self.ptx, self.cubin, self.log = compiled.ptx, compiled.cubin, compiled.log
-        self.kernels = [Kernel(compiled, each, backend) for each in compiled.signatures.values()]
+        self.kernels = [Kernel(self, each) for each in compiled.signatures.values()]
 
     def __repr__(self) -> str:
         return f"<module {self.path.name}>"

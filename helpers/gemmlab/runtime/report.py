@@ -54,7 +54,7 @@ class Report:
     def source(self, file: str, line: int) -> str:
         """The text of one line, as it was compiled."""
         for launch in self.launches:
-            for path, contents in launch.kernel.build.sources.items():
+            for path, contents in launch.kernel.module.build.sources.items():
                 if path.name == Path(file).name:
                     return "".join(text_of(contents).split("\n")[line - 1 : line]).strip()
         return ""

@@ -44,6 +44,11 @@ def find_kernel(file: str | os.PathLike[str]) -> Path:
     raise FileNotFoundError(f"there is no kernel file {str(file)!r}{places}")
 
 
+def read_source(file: str | os.PathLike[str]) -> str:
+    """The text of one kernel file or header, with plain line ends."""
+    return text_of(find_kernel(file).read_bytes())
+
+
 def read_sources(path: Path, also: Iterable[str] = ()) -> dict[Path, bytes]:
     """The contents of `path`, of the headers named in `also`, and of all that they include."""
     folders = include_folders(path)
@@ -69,7 +74,7 @@ def hash_code(sources: Iterable[bytes]) -> str:
 
 
 def text_of(source: bytes) -> str:
-    return source.decode("utf-8-sig", errors="replace")
+    return source.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
 
 
 @lru_cache(maxsize=256)
