@@ -3,7 +3,7 @@
 Each public name is imported on first use, so `import gemmlab` loads neither CUDA nor matplotlib.
 """
 
-from importlib import import_module
+import sys
 from typing import Any
 
 __version__ = "0.1.0"
@@ -25,6 +25,14 @@ _HOMES = {
     "matmul_reduce_k": "operations",
     "plan": "operations",
     "semiring_matmul": "operations",
+    "assembly": "teaching.machine_code",
+    "diff": "teaching.source",
+    "draw": "teaching",
+    "edited": "teaching.source",
+    "exercise": "teaching.exercises",
+    "fails": "teaching.notebook",
+    "layout": "teaching.layouts",
+    "source": "teaching.source",
 }
 __all__ = list(_HOMES)
 
@@ -32,9 +40,16 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'gemmlab' has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"gemmlab.{_HOMES[name]}"), name)
+    # Like `from home import name`, this also finds a submodule such as teaching.draw.
+    globals()[name] = getattr(__import__(f"gemmlab.{_HOMES[name]}", fromlist=[name]), name)
     return globals()[name]
 
 
 def __dir__() -> list[str]:
     return __all__
+
+
+if "ipykernel" in sys.modules:
+    from gemmlab.teaching.notebook import install
+
+    install()

@@ -3,13 +3,15 @@
 import base64
 import io
 import os
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import matplotlib
 from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from PIL import Image
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
@@ -19,7 +21,7 @@ INK, GREY, PALE, PAPER = "#1B1F24", "#666E78", "#E8EBEE", "#FFFFFF"
 PALETTE = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, YELLOW, GREY)
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")  # so that colour is never the only cue
 
-DOTS_PER_INCH = 130
+DOTS_PER_INCH = 120
 SCREEN_PIXELS_PER_INCH = 88
 
 # Pictures bring their own white paper, so they read the same in light and dark themes.
@@ -36,7 +38,7 @@ _SETTINGS: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.axisbelow": True,
-    "axes.prop_cycle": matplotlib.cycler(color=PALETTE),
+    "axes.prop_cycle": cycler(color=PALETTE),
     "xtick.color": GREY,
     "ytick.color": GREY,
     "xtick.labelcolor": INK,
@@ -48,9 +50,11 @@ _SETTINGS: dict[Any, Any] = {
 }
 
 
-def styled() -> AbstractContextManager[None]:
+@contextmanager
+def styled() -> Iterator[None]:
     """Draw in the course's style: `with styled():`, or `@styled()` on a function."""
-    return matplotlib.rc_context(_SETTINGS)
+    with matplotlib.rc_context(_SETTINGS):
+        yield
 
 
 def new_figure(width: float = 9, height: float = 4.5) -> Figure:
@@ -86,7 +90,7 @@ class Picture:
         full_colour, indexed = io.BytesIO(), io.BytesIO()
         self._render(full_colour, format="png", pil_kwargs={"compress_level": 0})
         image = Image.open(full_colour).convert("RGB")
-        image.quantize(128, Image.Quantize.MAXCOVERAGE).save(indexed, "png")
+        image.quantize(64, Image.Quantize.MAXCOVERAGE).save(indexed, "png", optimize=True)
         return indexed.getvalue()
 
     def _render(self, target: Any, **options: Any) -> None:

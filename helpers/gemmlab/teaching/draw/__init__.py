@@ -1,0 +1,22 @@
+"""Pictures that follow their parameters. Each function returns a `Picture`."""
+
+from gemmlab.teaching.draw.memory import banks, sectors, swizzle
+from gemmlab.teaching.draw.schedules import pipeline, waves
+from gemmlab.teaching.draw.tiling import block_order, hierarchy, product, split_k
+from gemmlab.teaching.draw.values import formats, graph, matrices, wrong_elements
+
+__all__ = [
+    "banks",
+    "block_order",
+    "formats",
+    "graph",
+    "hierarchy",
+    "matrices",
+    "pipeline",
+    "product",
+    "sectors",
+    "split_k",
+    "swizzle",
+    "waves",
+    "wrong_elements",
+]

@@ -1,0 +1,117 @@
+"""Which lane holds which element of a matrix instruction's operand."""
+
+import os
+from typing import Any
+
+import numpy as np
+from matplotlib.patches import Patch
+
+from gemmlab.simulator.matrix.fragments import WARP, fragment
+from gemmlab.teaching.draw.shapes import TINTS, box, cells, number_sides
+from gemmlab.teaching.style import Picture, new_figure, styled
+
+_LABELLED_COLUMNS = 32  # in a wider picture the numbers would be too small to read
+
+
+class Layout:
+    """A fragment's layout. It prints as text, and a notebook draws it.
+
+    `matrix[row, column]` is element `element[row, column]` of thread `thread[row, column]`.
+    """
+
+    def __init__(self, instruction: str, operand: str, lane: int | None) -> None:
+        self._fragment = fragment(instruction, operand)
+        self.thread, self.element = self._fragment.holders()
+        threads = len(self._fragment.rows)
+        self._holder = "lane" if threads == WARP else "thread"
+        if lane is not None and not 0 <= lane < threads:
+            raise ValueError(f"lane must be from 0 to {threads - 1}, not {lane}")
+        self._lane = lane
+        self._stacked = "matrix" in instruction
+        what = instruction if self._stacked else f"{operand} of {instruction}"
+        self.title = "{} ({}×{})".format(what, *self.thread.shape)
+
+    def held_by(self, lane: int) -> list[tuple[int, int]]:
+        """The (row, column) of each element that `lane` holds, in the order of its registers."""
+        rows, columns = self._fragment.rows[lane], self._fragment.columns[lane]
+        return list(zip(rows.tolist(), columns.tolist(), strict=True))
+
+    def __repr__(self) -> str:
+        one_each = not self.element.any()
+        labels = self.thread.astype(str)
+        if not one_each:
+            labels = np.char.add(np.char.add(labels, ":"), self.element.astype(str))
+        width = np.char.str_len(labels).max() + 1
+        lines = [f"{self.title}, as {self._holder}{'' if one_each else ':element'}"]
+        lines.append("    " + "".join(f"{column:>{width}}" for column in range(labels.shape[1])))
+        for index, row in enumerate(labels):
+            lines.append(f"{index:>2} |" + "".join(f"{label:>{width}}" for label in row))
+        return "\n".join(lines)
+
+    @styled()
+    def picture(self) -> Picture:
+        """Each cell names its holder. Colours tell registers apart, or a warpgroup's warps."""
+        by_warp = self._holder == "thread"
+        group = self.thread // WARP if by_warp else self.element // self._fragment.per_register
+        rows, columns = self.thread.shape
+        labelled = columns <= _LABELLED_COLUMNS
+        # Tall layouts are cut into bands that stand side by side: a warp's rows, or an 8×8 matrix.
+        band = 8 if self._stacked else 16 if by_warp and columns <= 16 else rows
+        across = max(1, min(rows // band, _LABELLED_COLUMNS // columns))
+        down = rows // band // across
+        width = min(0.42, 9 / (across * columns))
+        height = min(width, (5.2 if by_warp else 4.4) / (down * band))
+        font = min(13, (28 if by_warp else 34) * width, 58 * height)
+
+        figure = new_figure(
+            max(5.5, across * (width * columns + 0.4)), down * (height * band + 0.3) + 0.85
+        )
+        panels = figure.subplots(down, across, squeeze=False).ravel()
+        for top, axes in zip(range(0, rows, band), panels, strict=True):
+            labels = self.thread[top : top + band] if labelled else None
+            cells(axes, TINTS[group[top : top + band] % len(TINTS)], labels, font)
+            axes.set_aspect(height / width)
+            number_sides(axes, band, columns, top)
+        key = [
+            Patch(color=TINTS[index], label=self._name_group(index, by_warp))
+            for index in np.unique(group)[: len(TINTS)]
+        ]
+        if self._lane is not None:
+            for row, column in self.held_by(self._lane):
+                box(
+                    panels[row // band],
+                    (column, row % band),
+                    (1, 1),
+                    "none",
+                    linewidth=2.2,
+                    zorder=4,
+                )
+            key.append(Patch(fill=False, linewidth=2.2, label=f"{self._holder} {self._lane}"))
+        figure.legend(
+            handles=key, loc="outside lower center", ncols=5, handlelength=1, columnspacing=1
+        )
+        figure.suptitle(f"{self.title}, by {self._holder}")
+        return Picture(figure, f"which {self._holder} holds each element of {self.title}")
+
+    def _name_group(self, index: int, by_warp: bool) -> str:
+        if by_warp:
+            return f"warp {index}"
+        return f"{'element' if self._fragment.per_register == 1 else 'register'} {index}"
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the picture to a .png, .svg or .pdf file."""
+        self.picture().save(path)
+
+    def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, str], dict[str, Any]]:
+        data, metadata = self.picture()._repr_mimebundle_()
+        if self.thread.shape[1] <= _LABELLED_COLUMNS:
+            data["text/plain"] = repr(self)
+        return data, metadata
+
+
+def layout(instruction: str, operand: str = "D", *, lane: int | None = None) -> Layout:
+    """The layout of operand "A", "B", "C" or "D" of an instruction such as "mma.m8n8k4.f64".
+
+    The picture outlines the elements of `lane`.
+    """
+    return Layout(instruction, operand, lane)

@@ -1,0 +1,56 @@
+"""What gemmlab adds to IPython: the map of wrong elements, and the `%%attempt` cell magic."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from gemmlab.runtime.notices import notebook_shell
+
+
+def install() -> None:
+    """Hook into the running notebook, if there is one."""
+    if shell := notebook_shell():
+        shell.events.register("post_run_cell", _after_cell)
+        shell.register_magic_function(_attempt, "cell", "attempt")
+
+
+def _after_cell(result: Any) -> None:
+    if result is not None:
+        show_wrong_elements(result.error_in_exec)
+
+
+def _attempt(line: str, cell: str) -> object:
+    """Check the rest of the cell as an answer to the exercise named on its first line."""
+    from gemmlab.teaching.exercises import exercise
+
+    return exercise(line.strip()).check(code="\n" + cell)  # keeps the cell's line numbers
+
+
+def show_wrong_elements(error: BaseException | None) -> None:
+    """In a notebook, draw the map of a failed check. For any other error, do nothing."""
+    wrong = getattr(error, "wrong", None)
+    if not isinstance(error, AssertionError) or wrong is None or not wrong.size:
+        return
+    if notebook_shell():
+        from IPython.display import display
+
+        from gemmlab.teaching.draw import wrong_elements
+
+        display(wrong_elements(error))
+
+
+@contextmanager
+def fails(kind: type[Exception] = Exception, match: str = "") -> Iterator[None]:
+    """Run code that is meant to fail, and print its error without stopping the notebook.
+
+    The error must be of `kind` and its message must contain `match`. Not failing is an error.
+    """
+    try:
+        yield
+    except kind as error:
+        if match not in str(error):
+            raise
+        print(f"{type(error).__name__}: {error}")
+        show_wrong_elements(error)
+    else:
+        raise AssertionError(f"this was meant to raise {kind.__name__}, but it ran to the end")
