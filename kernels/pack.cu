@@ -45,6 +45,12 @@ __device__ inline Words load_chunk(const In* line, long long stride, int at, int
 __device__ inline void store_chunk(const Job& job, int line, int at, Words chunk) {
   if (line >= job.lines || at >= job.width) return;
   In* const to = job.to + line * job.pitch + at;
+  if (job.pitch % CHUNK != 0) {  // the plain kernels want no padding at all
+#pragma unroll
+    for (int i = 0; i < CHUNK; ++i)
+      if (at + i < job.width) to[i] = bit_cast<Chunk>(chunk).at[i];
+    return;
+  }
   if (TYPE == F32 && job.split) {
     Words low;
 #pragma unroll

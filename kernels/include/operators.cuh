@@ -1,4 +1,4 @@
-// Building blocks for the operators of a semiring. A reader's expressions may use them too.
+// The operators of the built-in semirings.
 #pragma once
 #include "params.cuh"
 

@@ -1,0 +1,19 @@
+"""The stages, and the functions that plan and launch them."""
+
+from .functions import matmul, matmul_reduce_k, plan, semiring_matmul
+from .planning import Plan
+from .semirings import SEMIRINGS, Semiring
+from .stage import Stage
+from .stages import STAGES
+
+__all__ = [
+    "SEMIRINGS",
+    "STAGES",
+    "Plan",
+    "Semiring",
+    "Stage",
+    "matmul",
+    "matmul_reduce_k",
+    "plan",
+    "semiring_matmul",
+]

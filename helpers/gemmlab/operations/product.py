@@ -1,0 +1,136 @@
+"""A product as the planner sees it: shapes, strides and types, but no addresses."""
+
+from dataclasses import dataclass, replace
+from enum import IntEnum
+
+import ml_dtypes
+import numpy as np
+
+from .semirings import Semiring
+
+VECTOR_BYTES = 16  # the widest load or store, and the alignment that fast kernels want
+
+# Upper-cased, these names are the values of TYPE in kernels/include/types.cuh.
+DTYPES: dict[str, np.dtype] = {
+    "f32": np.dtype(np.float32),
+    "f64": np.dtype(np.float64),
+    "f16": np.dtype(np.float16),
+    "bf16": np.dtype(ml_dtypes.bfloat16),
+    "int8": np.dtype(np.int8),
+    "tf32": np.dtype(np.float32),
+    "tf32x3": np.dtype(np.float32),
+    "int32": np.dtype(np.int32),
+    "bool": np.dtype(np.bool_),
+}
+PRECISIONS = ("tf32", "tf32x3")
+
+
+def type_name(dtype: np.dtype) -> str:
+    """The course's name for a numpy type."""
+    return next((name for name, known in DTYPES.items() if known == dtype), dtype.name)
+
+
+def accumulator(type: str) -> np.dtype:
+    """The type in which a kernel keeps its running sums."""
+    return DTYPES["int32" if DTYPES[type].kind in "ib" else "f64" if type == "f64" else "f32"]
+
+
+def ceil_div(count: int, size: int) -> int:
+    return -(-count // size)
+
+
+def round_up(count: int, size: int) -> int:
+    return ceil_div(count, size) * size
+
+
+class Slot(IntEnum):
+    """Which of a call's addresses a view starts from."""
+
+    A, B, C, D, SUMS, WORKSPACE = range(6)
+
+
+@dataclass(frozen=True)
+class View:
+    """A matrix in memory. Strides count elements; `offset` counts bytes from the slot's address."""
+
+    slot: Slot
+    dtype: np.dtype
+    rows: int
+    cols: int
+    row_stride: int
+    col_stride: int
+    misalignment: int = 0  # of the slot's address, from a multiple of VECTOR_BYTES
+    offset: int = 0
+
+    @property
+    def T(self) -> "View":
+        return replace(
+            self,
+            rows=self.cols,
+            cols=self.rows,
+            row_stride=self.col_stride,
+            col_stride=self.row_stride,
+        )
+
+    @property
+    def nbytes(self) -> int:
+        return self.rows * self.cols * self.dtype.itemsize
+
+    @property
+    def pitch(self) -> int:
+        """The distance between rows. A single row has none, so it gets a convenient one."""
+        vector = VECTOR_BYTES // self.dtype.itemsize
+        return self.row_stride if self.rows > 1 else round_up(self.cols, vector)
+
+    def columns(self, start: int, stop: int) -> "View":
+        skipped = start * self.col_stride * self.dtype.itemsize
+        return replace(self, cols=min(stop, self.cols) - start, offset=self.offset + skipped)
+
+    def rows_aligned(self, nbytes: int) -> bool:
+        """Whether each row is a run of neighbours that starts on a multiple of `nbytes`."""
+        starts = (self.misalignment + self.offset) | self.pitch * self.dtype.itemsize
+        return (self.col_stride == 1 or self.cols == 1) and starts % nbytes == 0
+
+    def rows_are_vectors(self, nbytes: int = VECTOR_BYTES) -> bool:
+        """Whether each row is also a whole number of such vectors."""
+        return self.rows_aligned(nbytes) and self.cols * self.dtype.itemsize % nbytes == 0
+
+    @property
+    def is_dense(self) -> bool:
+        return self.rows_aligned(1) and (self.rows == 1 or self.row_stride == self.cols)
+
+
+@dataclass(frozen=True)
+class Product:
+    """D = alpha·A·B + beta·C, perhaps with the sums along K of operand "a" or "b"."""
+
+    type: str
+    a: View
+    b: View
+    c: View | None
+    d: View
+    sums: str | None = None
+    semiring: Semiring | None = None
+    scaled: bool = False  # whether alpha is other than 1
+
+    @property
+    def m(self) -> int:
+        return self.a.rows
+
+    @property
+    def n(self) -> int:
+        return self.b.cols
+
+    @property
+    def k(self) -> int:
+        return self.a.cols
+
+    @property
+    def T(self) -> "Product":
+        """The same work, as Dᵀ = Bᵀ·Aᵀ."""
+        sums = {"a": "b", "b": "a", None: None}[self.sums]
+        return replace(self, a=self.b.T, b=self.a.T, c=self.c and self.c.T, d=self.d.T, sums=sums)
+
+    @property
+    def stores_vectors(self) -> bool:
+        return self.d.rows_are_vectors() and (self.c is None or self.c.rows_are_vectors())

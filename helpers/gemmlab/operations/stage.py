@@ -1,0 +1,121 @@
+"""What there is to say about a stage. The stages themselves are in stages.py."""
+
+import operator
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from gemmlab.runtime import Device, find_kernel
+
+from .product import VECTOR_BYTES, Product, View
+
+Settings = dict[str, Any]  # the macros that a kernel is compiled with
+TILE_SIDES = ("TILE", "BM", "BN", "BK", "WM", "WN", "TM", "TN")
+
+
+class Operand(NamedTuple):
+    """A or B as a kernel will read it: `lines` has a row for each line of neighbours."""
+
+    lines: View
+    k_major: bool
+    packed: bool  # whether it has to be copied to get that form
+
+
+class Layout(NamedTuple):
+    """What a kernel asks of an operand."""
+
+    k_major: tuple[bool, ...] = (True, False)  # the orders that it can read
+    fits: Callable[[View], bool] = lambda lines: (
+        lines.rows_aligned(VECTOR_BYTES) and lines.pitch >= lines.cols
+    )
+
+    def operand(self, view: View) -> Operand:
+        """The cheapest form for a matrix with K along its rows: A, or the transpose of B."""
+        forms = [(view if k_major else view.T, k_major) for k_major in self.k_major]
+        # Prefer long lines, and then the order that the elements already have.
+        forms.sort(key=lambda form: (form[0].cols == 1, abs(form[0].col_stride)))
+        for lines, k_major in forms:
+            if self.fits(lines):
+                return Operand(lines, k_major, packed=False)
+        return Operand(*forms[0], packed=True)
+
+
+class Tiling(NamedTuple):
+    settings: Settings
+    speed: float = 1.0  # on a large product, as a share of the stage's peak
+
+
+class Geometry(NamedTuple):
+    """How a kernel with these settings is launched."""
+
+    settings: Settings
+    block: tuple[int, int, int]
+    tile: tuple[int, int, int]  # of D and along K, for one block
+    shared: int = 0
+    blocks_per_sm: int = 1
+
+
+class Support(NamedTuple):
+    """A stage's offer for one type."""
+
+    capability: int  # the oldest GPU that runs it; 75 means 7.5
+    peak: float  # roughly its best on an H100, in 10¹² operations a second; only used to choose
+    tilings: Sequence[Tiling]
+    a: Layout = Layout()
+    b: Layout = Layout()
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """One kernel file, and all that is needed to launch it on any product."""
+
+    name: str
+    file: str
+    lesson: str
+    support: Mapping[str, Support]
+    geometry: Callable[[Settings, Product, tuple[Operand, Operand], Device], Geometry]
+    arguments: str = "params"  # or "plain" for (a, b, d, m, n, k), or "maps" with tensor maps first
+    fuses_sums: bool = False
+    newest: int | None = None  # the newest GPU that runs it, if later ones dropped an instruction
+    settings: Settings = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return f"<stage {self.name}: {Path(self.file).name}, {' '.join(self.types)}>"
+
+    @property
+    def types(self) -> tuple[str, ...]:
+        return tuple(self.support)
+
+    @property
+    def is_pinned(self) -> bool:
+        """Whether the reader has chosen the tile, which then holds for every shape."""
+        return any(side in self.settings for side in TILE_SIDES)
+
+    def runs_on(self, device: Device, type: str) -> bool:
+        if type not in self.support:
+            return False
+        least = 90 if self.settings.get("MMA_M") == 16 else self.support[type].capability
+        return least <= device.capability <= (self.newest or device.capability)
+
+    def variant(
+        self, file: str | os.PathLike[str] | None = None, name: str | None = None, **settings: Any
+    ) -> "Stage":
+        """This stage with other settings, such as `BM=64`, or with your own copy of its file."""
+        for key in settings.keys() & {*TILE_SIDES, "STAGES", "CLUSTER", "GROUP"}:
+            settings[key] = operator.index(settings[key])
+            if settings[key] < 1:
+                raise ValueError(f"{key} must be at least 1, not {settings[key]}")
+        path = self.file if file is None else str(find_kernel(file))
+        return _variant(self, path, name, tuple(settings.items()))
+
+
+@lru_cache(maxsize=1024)  # the same request gives the same object, whose plans are then reused
+def _variant(
+    stage: Stage, file: str, name: str | None, settings: tuple[tuple[str, Any], ...]
+) -> Stage:
+    base = stage.name if file == stage.file else Path(file).name
+    name = name or " ".join([base, *(f"{key}={value}" for key, value in settings)])
+    return replace(stage, name=name, file=file, settings=stage.settings | dict(settings))
