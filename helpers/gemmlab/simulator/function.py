@@ -1,0 +1,149 @@
+"""A function made ready to run: instructions in order, registers numbered, stack laid out."""
+
+import re
+from collections import defaultdict
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from . import flow
+from .ops import Op
+from .ptx import Definition, Statement
+
+if TYPE_CHECKING:
+    from .kernel import Kernel
+
+_REGISTER = re.compile(r"%[\w$]+")
+_FIRST_OPERAND = re.compile(r"\s*(\{[^}]*\}[^,]*|[^,\[(]*)")
+_ONLY_READS = re.compile(r"(bar|barrier)\.(?!.*red)|brx|call|nanosleep|stackrestore")
+_WIDTHS = {"pred": 0, "f16x2": 4, "bf16x2": 4, "bf16": 2}  # a predicate has no bytes
+_UNSET = {0: np.zeros((1, 1, 1), bool)} | {n: np.zeros((1, 1, 1), f"u{n}") for n in (1, 2, 4, 8)}
+
+
+def align_up(value: int, alignment: int) -> int:
+    return -(-value // alignment) * alignment
+
+
+class Function:
+    def __init__(self, kernel: "Kernel", definition: Definition) -> None:
+        self.kernel = kernel
+        self.definition = definition
+        self.body = kernel.module.parse_body(definition)
+        self.blocks = flow.ordered_blocks(self.body)
+        self.ops: list[Op] = []
+        self.labels: dict[str, int] = {}
+        self.slots: dict[str, int] = {}
+        self.widths: list[int] = []  # in bytes, by slot
+        self._live: dict[int, int] = {}
+        self._lay_out_code()
+        self._assign_slots()
+        self._lay_out_stack()
+
+    def new_registers(self) -> list[np.ndarray]:
+        return [_UNSET.get(width, _UNSET[8]) for width in self.widths]
+
+    def _lay_out_code(self) -> None:
+        for block, following in zip(self.blocks, [*self.blocks[1:], None], strict=True):
+            block.start = len(self.ops)
+            for statement in block.statements:
+                self.ops.append(Op(self, block, len(self.ops), statement))
+            if block.falls_into and block.falls_into is not following:
+                label = f"moved{block.start}"
+                block.falls_into.labels.append(label)
+                jump = Statement("bra", label, "", block.statements[-1].where)
+                self.ops.append(Op(self, block, len(self.ops), jump))
+            block.end = len(self.ops)
+        for block in self.blocks:
+            self.labels.update(dict.fromkeys(block.labels, block.start))
+
+    def _width(self, register: str) -> int | None:
+        """None for a special register such as %tid."""
+        types = self.body.register_types
+        kind = types.get(register) or types.get(register.rstrip("0123456789"))
+        if kind is None:
+            return None
+        return _WIDTHS[kind] if kind in _WIDTHS else int(kind[1:]) // 8
+
+    def _assign_slots(self) -> None:
+        """Number the registers. One that lives within a block hands its slot on when it dies.
+
+        PTX never reuses a register, and thousands of dead arrays would crowd out the cache.
+        """
+        named = [registers_of(op) for op in self.ops]
+        home: dict[str, flow.Block | None] = {}
+        last_use: dict[str, Op] = {}
+        for op, (reads, writes) in zip(self.ops, named, strict=True):
+            for name in reads:
+                if home.get(name) is not op.block:
+                    home[name] = None
+                last_use[name] = op
+            for name in writes:
+                if home.setdefault(name, op.block) is not op.block or op.guard:
+                    home[name] = None
+                last_use[name] = op
+
+        slots, widths = self.slots, self.widths
+        free: dict[int, list[int]] = defaultdict(list)
+        for op, (reads, writes) in zip(self.ops, named, strict=True):
+            names = dict.fromkeys(reads + writes)
+            for name in names:
+                if name not in slots and (width := self._width(name)) is not None:
+                    if home[name] and free[width]:
+                        slots[name] = free[width].pop()
+                    else:
+                        slots[name] = len(widths)
+                        widths.append(width)
+            op.weight = max(len(reads) + len(writes), 1)
+            op.reads = tuple([slots[name] for name in reads if name in slots])
+            op.writes = tuple([slots[name] for name in writes if name in slots])
+            for name in names:
+                if last_use[name] is op and home[name] and name in slots:
+                    free[widths[slots[name]]].append(slots[name])
+
+    def _lay_out_stack(self) -> None:
+        """Local arrays, and the parameters of calls, live in each thread's local memory."""
+        definition = self.definition
+        variables = [each for each in self.body.variables if each.space in ("local", "param")]
+        if not definition.is_kernel:
+            variables += definition.parameters + definition.results
+        self.stack: dict[str, int] = {}
+        size = 0
+        for variable in variables:
+            self.stack[variable.name] = size = align_up(size, variable.align)
+            size += variable.size
+        self.stack_size = size
+
+    def _live_through(self, start: int, end: int, live: int) -> int:
+        for op in reversed(self.ops[start:end]):
+            if not op.guard:
+                for slot in op.writes:
+                    live &= ~(1 << slot)
+            for slot in op.reads:
+                live |= 1 << slot
+        return live
+
+    @cached_property
+    def _live_at_ends(self) -> dict[flow.Block, int]:
+        uses = [self._live_through(block.start, block.end, 0) for block in self.blocks]
+        kills = [~self._live_through(block.start, block.end, -1) for block in self.blocks]
+        return flow.live_at_ends(self.blocks, uses, kills)
+
+    def live_at(self, index: int) -> int:
+        """The slots, as bits, that a thread about to run this instruction may still read."""
+        if index not in self._live:
+            block = self.ops[index].block
+            self._live[index] = self._live_through(index, block.end, self._live_at_ends[block])
+        return self._live[index]
+
+
+def registers_of(op: Op) -> tuple[list[str], list[str]]:
+    """The names that an instruction reads, and those that it writes."""
+    text = op.text
+    first = _FIRST_OPERAND.match(text)
+    end = first.end() if first and not _ONLY_READS.match(op.opcode) else 0
+    writes = _REGISTER.findall(text, 0, end)
+    reads = _REGISTER.findall(text, 0 if op.opcode.startswith("wgmma") else end)
+    if op.guard:
+        reads.append(op.guard.lstrip("! "))
+    return reads, writes

@@ -1,0 +1,97 @@
+"""The words for what the shadow finds."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..errors import KernelError
+from .masks import Array, Mask, first_of, some
+from .ordering import BY_BARRIER, NEVER, PENDING, TIME_SHIFT, UNWRITTEN, block_of, slot_of, time_of
+
+if TYPE_CHECKING:
+    from .machine import Machine
+    from .regions import Place
+    from .shadow import Read
+
+
+def _remedy(m: "Machine", first: int, second: int) -> str:
+    one, other = np.int64(first), np.int64(second)
+    blocks = block_of(one), block_of(other)
+    if blocks[0] // m.launch.cluster_size != blocks[1] // m.launch.cluster_size:
+        return "Nothing orders the two blocks: use atomics, or a flag with fences, or two launches."
+    if blocks[0] != blocks[1]:
+        return "No cluster barrier or mbarrier orders the two blocks."
+    if slot_of(one) == slot_of(other):
+        return "No barrier lies between them: even lanes of one warp need __syncwarp()."
+    return "No barrier lies between them: is a __syncthreads() or an mbarrier wait missing?"
+
+
+def race(m: "Machine", place: "Place", row: int, verbs: tuple[str, str], *stamps: int) -> str:
+    """Describe the later of two accesses, then the earlier."""
+    later, earlier = stamps
+    return (
+        f"race on {place.region.space} memory: this thread {verbs[0]} {place.describe(row)}, "
+        f"which {m.launch.name_thread(earlier)} {verbs[1]} at {m.launch.op_at(earlier).where}. "
+        + _remedy(m, earlier, later)
+    )
+
+
+def after_write(
+    m: "Machine", place: "Place", index: Array, unsafe: Mask, stamps: Array, who: Array, verb: str
+) -> KernelError:
+    """The running instruction touches bytes whose last write is not known to be over."""
+    row, stamp, thread = first_of(unsafe, index[..., None], stamps, who)
+    target = place.describe(row)
+    if stamp == UNWRITTEN:
+        text = f"uninitialised shared memory: this thread reads {target}, which nothing has written"
+        if m.has_exits(thread):
+            text += ". Some threads of the block have returned already: was it theirs to write?"
+        text += m.mbarriers.doubt(thread)
+    elif stamp & PENDING:
+        copy = m.launch.op_at(stamp)
+        text = (
+            f"missing wait: this thread {verb} {target} while the asynchronous copy at "
+            f"{copy.where} may still be writing it. Commit the copy's group and wait for it first."
+        )
+    elif stamp & BY_BARRIER:
+        text = m.mbarriers.explain_early_access(stamp, thread, f"this thread {verb} {target}")
+    else:
+        text = race(m, place, row, (verb, "writes"), thread, stamp)
+    return m.fault_of(thread, text)
+
+
+def after_read(
+    m: "Machine", read: "Read", unsafe: Mask, reads: Array, writes: Array
+) -> KernelError:
+    """A write has changed bytes whose read is not known to be over."""
+    row, reader, writer = first_of(unsafe, read.place.index[..., None], reads, writes)
+    reading = m.launch.history[read.time]
+    if time_of(np.int64(reader)) == NEVER:
+        text = (
+            f"missing wait: this thread writes {read.place.describe(row)} while the asynchronous "
+            f"{reading.name} at {reading.where} may still be reading it. Wait for its group first."
+        )
+    else:
+        reader = reader & ~(NEVER << TIME_SHIFT) | read.time << TIME_SHIFT
+        text = race(m, read.place, row, ("writes", "reads"), writer, reader)
+        text += m.mbarriers.doubt(reader) or m.mbarriers.doubt(writer)
+    return m.fault_of(writer, text, m.launch.op_at(writer))
+
+
+def check_proxy_fence(m: "Machine", place: "Place", stamps: Array) -> None:
+    """TMA and wgmma see ordinary stores to shared memory only after a proxy fence."""
+    ordinary = stamps < BY_BARRIER
+    if not some(ordinary):
+        return
+    fenced = m.clocks.proxy_fenced.take(block_of(stamps) - m.first_block, mode="clip")
+    unfenced = ordinary & (time_of(stamps) > fenced) & place.mask[..., None]
+    if not some(unfenced):
+        return
+    row, stamp = first_of(unfenced, place.index[..., None], stamps)
+    store = m.launch.op_at(stamp)
+    if not store.name.startswith("cp."):
+        raise m.fault(
+            f"missing proxy fence: {m.op.name} reads {place.describe(row)}, which an ordinary store "
+            f"wrote at {store.where}. Put fence.proxy.async after the store, before the barrier.",
+            unfenced.any((2, 3))[..., None],
+        )

@@ -1,0 +1,35 @@
+"""The decoders of all but the matrix instructions. Importing a module registers its own."""
+
+from . import (
+    atomics,
+    barriers,
+    bits,
+    bulk_copies,
+    clusters,
+    compare,
+    control,
+    convert,
+    copies,
+    floating,
+    integer,
+    mbarrier,
+    moves,
+    warp,
+)
+
+__all__ = [
+    "atomics",
+    "barriers",
+    "bits",
+    "bulk_copies",
+    "clusters",
+    "compare",
+    "control",
+    "convert",
+    "copies",
+    "floating",
+    "integer",
+    "mbarrier",
+    "moves",
+    "warp",
+]

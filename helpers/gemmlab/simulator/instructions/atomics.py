@@ -1,0 +1,122 @@
+"""Atomics and fences. Threads that hit the same address take turns in thread order."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .. import access
+from ..masks import Array, Mask
+from ..ops import DTYPES, Op, Run, instruction
+from ..ordering import STRONG
+from ..regions import Place, locate
+from .moves import take_scope
+from .packing import stack
+
+if TYPE_CHECKING:
+    from ..machine import Machine
+
+Update = Callable[..., Array]
+
+UPDATES: dict[str, Update] = {
+    "add": np.add,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
+    "min": np.fmin,
+    "max": np.fmax,
+    "exch": lambda old, new: new,
+    "cas": lambda old, expected, new: np.where(old == expected, new, old),
+    "inc": lambda old, limit: np.where(old >= limit, 0, old + 1),
+    "dec": lambda old, limit: np.where((old == 0) | (old > limit), limit, old - 1),
+}
+
+
+def _apply_in_turn(rows: Array, index: Array, update: Update, operands: list[Array]) -> Array:
+    """Update `rows[index]` as if one element at a time. Returns what each found there."""
+    order = index.argsort(kind="stable")
+    starts = np.flatnonzero(np.diff(index[order], prepend=-1))
+    lengths = np.diff(starts, append=len(order))
+    found = np.empty_like(operands[0])
+    if isinstance(update, np.ufunc) and len(starts) < lengths.max():
+        for queue in np.split(order, starts[1:]):
+            row = index[queue[0]]
+            values = np.concatenate([rows[row, None], operands[0][queue]])
+            running = update.accumulate(values, dtype=rows.dtype)
+            found[queue], rows[row] = running[:-1], running[-1]
+        return found
+    for turn in range(lengths.max()):
+        now = order[starts[lengths > turn] + turn]
+        found[now] = old = rows[index[now]]
+        rows[index[now]] = update(old, *(each[now] for each in operands))
+    return found
+
+
+def update_at(
+    m: "Machine", place: Place, who: Array, update: Update, operands: list[Array]
+) -> Array:
+    """Apply an atomic update with these operands, whose last axis is a vector's elements."""
+    region, (*shape, count) = place.region, np.broadcast_shapes(*(each.shape for each in operands))
+    if region is m.local:
+        raise m.fault("an atomic cannot work on a thread's local memory", place.mask)
+    write = access.begin_write(m, place, who | STRONG, tuple(shape))
+    region.shadow.write(m, place, write.index, write.stamp)
+    if m.launch.counter:
+        m.launch.counter.access(m, place, who, is_store=True)
+    rows = region.rows(operands[0].dtype, count)
+    before = rows[write.index].tobytes()
+    found = _apply_in_turn(rows, write.index, update, [write.select(each) for each in operands])
+    m.launch.progress += before != rows[write.index].tobytes()
+    result = np.zeros((*write.shape, count), rows.dtype)
+    chosen: Mask | slice = slice(None) if write.chosen is None else write.chosen
+    result.reshape(-1, count)[chosen] = found
+    return result
+
+
+@instruction("atom", "red")
+def _atomic(op: Op) -> Run:
+    releases = op.take("relaxed", "acquire", "release", "acq_rel") in ("release", "acq_rel")
+    scope, space, update, kind = take_scope(op), op.space(), UPDATES[op.need(*UPDATES)], op.type()
+    op.ignore("noftz", "v2", "v4", "v8")
+    if op.take("L2::cache_hint"):
+        op.operands.pop()
+    targets = op.vector(op.operands.pop(0)) if op.name == "atom" else []
+    address, dtype = op.address(op.operands[0], space), DTYPES[kind.removesuffix("x2")]
+    reads = [[op.reader(each, kind) for each in op.vector(text)] for text in op.operands[1:]]
+    writes = [op.writer(text, kind) for text in targets]
+    # Only a thread that looks at the old value can be waiting for another.
+    is_used = any(op.function.live_at(op.index + 1) >> slot & 1 for slot in op.writes)
+
+    def run(m: "Machine") -> None:
+        if releases:
+            m.clocks.publish(m.mask, scope)
+        operands = [stack([read(m) for read in vector]).view(dtype) for vector in reads]
+        found = np.zeros((), dtype)
+        for place in locate(m, space, address(m), len(reads[0]) * DTYPES[kind].itemsize, m.mask):
+            old = update_at(m, place, m.thread_stamps, update, operands)
+            found = np.where(place.mask[..., None], old, found)
+            if is_used:
+                access.read_flag(m, place)
+        for position, write in enumerate(writes):
+            write(m, found.view(DTYPES[kind])[..., position])
+
+    return run
+
+
+@instruction("fence", "membar")
+def _fence(op: Op) -> Run:
+    op.ignore("sc", "acq_rel", "release", "acquire")
+    scope = take_scope(op)
+    return lambda m: m.clocks.publish(m.mask, scope)
+
+
+@instruction("fence.proxy", "fence.mbarrier_init")
+def _proxy_fence(op: Op) -> Run:
+    covers_shared = op.modifiers[0] == "async" and "global" not in op.modifiers
+    op.modifiers.clear()
+
+    def run(m: "Machine") -> None:
+        if covers_shared:
+            m.clocks.proxy_fenced[m.clocks.warps_of(m.mask)[0]] = m.launch.tick(op)
+
+    return run

@@ -1,0 +1,70 @@
+"""The cluster barrier."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..masks import Array, Mask, expand
+from ..ops import Gate, Op, Run, instruction
+from ..ordering import MAX_SLOTS
+
+if TYPE_CHECKING:
+    from ..machine import Machine
+
+
+class _ClusterMeeting:
+    """Each thread's arrivals and waits are counted; a wait needs that many arrivals of all."""
+
+    def __init__(self, m: "Machine") -> None:
+        self.arrivals = np.zeros(m.shape, int)
+        self.waits = np.zeros(m.shape, int)
+        self.knowledge: dict[int, Array] = {}  # by round: what each cluster's arrivals know
+        self.first_arrival: dict[int, int] = {}  # by round: a time
+
+
+class _ClusterBarrier(Gate):
+    def admit(self, m: "Machine") -> Mask:
+        meeting, size = m.state(_ClusterMeeting), m.launch.cluster_size
+        arrivals = np.where(m.alive, meeting.arrivals, np.iinfo(int).max)
+        rounds = arrivals.reshape(m.shape[0] // size, -1).min(1).repeat(size)
+        return meeting.waits < rounds[:, None, None]
+
+    def explain(self, m: "Machine") -> str:
+        return "deadlock: some threads of the cluster never arrive at this cluster barrier"
+
+
+@instruction("barrier.cluster.arrive")
+def _arrive_in_cluster(op: Op) -> Run:
+    op.ignore("release", "relaxed", "aligned")
+
+    def run(m: "Machine") -> None:
+        meeting, size = m.state(_ClusterMeeting), m.launch.cluster_size
+        for turn in np.unique(meeting.arrivals[expand(m.mask, m.shape)]).tolist():
+            blocks, warps = m.clocks.warps_of(m.mask & (meeting.arrivals == turn))
+            known = m.clocks.release(blocks, warps)
+            shape = (m.shape[0] // size, size, MAX_SLOTS)
+            gathered = meeting.knowledge.setdefault(turn, np.zeros(shape, known.dtype))
+            np.maximum.at(gathered[..., : known.shape[-1]], blocks // size, known)
+            meeting.first_arrival.setdefault(turn, m.launch.time)
+        meeting.arrivals += m.mask
+        m.launch.progress += 1
+
+    return run
+
+
+@instruction("barrier.cluster.wait")
+def _wait_for_cluster(op: Op) -> Run:
+    op.ignore("acquire", "aligned")
+    op.gate = _ClusterBarrier()
+
+    def run(m: "Machine") -> None:
+        meeting, slots = m.state(_ClusterMeeting), m.clocks.known.shape[-1]
+        for turn in np.unique(meeting.waits[expand(m.mask, m.shape)]).tolist():
+            blocks, warps = m.clocks.warps_of(m.mask & (meeting.waits == turn))
+            knowledge = meeting.knowledge[turn][blocks // m.launch.cluster_size, :, :slots]
+            m.clocks.acquire(blocks, warps, knowledge)
+            if m.mask is m.alive:
+                m.clocks.settle(meeting.first_arrival[turn])
+        meeting.waits += m.mask
+
+    return run

@@ -1,0 +1,123 @@
+"""Branches, calls and the end of a thread."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..flow import branch_labels
+from ..masks import Array, Mask, expand, simplify
+from ..memory import CODE_WINDOW, WINDOW_BITS
+from ..ops import Op, Run, instruction
+from ..ptx import Statement, Variable
+from .library import LIBRARY
+
+if TYPE_CHECKING:
+    from ..machine import Frame, Machine
+
+
+def _each_value(m: "Machine", values: Array) -> list[tuple[int, Mask]]:
+    """The distinct values of the active threads, each with the threads that hold it."""
+    distinct = np.unique(expand(values, m.shape)[expand(m.mask, m.shape)])
+    return [(int(value), simplify(m.mask & (values == value))) for value in distinct]
+
+
+@instruction("bra")
+def _branch(op: Op) -> Run:
+    op.ignore("uni")
+    op.jumps = True
+    target = op.function.labels[op.operands[0]]
+    return lambda m: m.scheduler.jump(target, m.mask)
+
+
+@instruction("brx.idx")
+def _branch_by_table(op: Op) -> Run:
+    op.ignore("uni")
+    op.jumps = True
+    labels = branch_labels(Statement(op.opcode, op.text, "", op.where), op.function.body)
+    choice = op.reader(op.operands[0], "u32")
+
+    def run(m: "Machine") -> None:
+        for value, threads in _each_value(m, choice(m)):
+            m.scheduler.jump(op.function.labels[labels[value]], threads)
+
+    return run
+
+
+def _call_operands(op: Op) -> tuple[list[str], str, list[str]]:
+    """The results, the target and the arguments."""
+    operands = list(op.operands)
+    results = op.vector(operands.pop(0)) if operands[0][0] == "(" else []
+    has_arguments = len(operands) > 1 and operands[1][0] == "(" and operands[1] != "()"
+    return results, operands[0], op.vector(operands[1]) if has_arguments else []
+
+
+def _stack_bytes(m: "Machine", frame: "Frame", name: str, size: int) -> Array:
+    start = frame.base + frame.function.stack[name]
+    return m.local.stacks[..., start : start + size]
+
+
+def _pair_up(
+    m: "Machine", caller: "Frame", names: list[str], callee: "Frame", variables: list[Variable]
+) -> list[tuple[Array, Array]]:
+    """The caller's and the callee's copy of each parameter."""
+    return [
+        (_stack_bytes(m, caller, name, each.size), _stack_bytes(m, callee, each.name, each.size))
+        for name, each in zip(names, variables, strict=False)
+    ]
+
+
+@instruction("call")
+def _call(op: Op) -> Run:
+    op.ignore("uni")
+    results, target, arguments = _call_operands(op)
+    kernel = op.function.kernel
+    if target in LIBRARY:
+
+        def call_library(m: "Machine") -> None:
+            LIBRARY[target](m, [_stack_bytes(m, m.frame, name, 8) for name in arguments])
+            for name in results:
+                np.copyto(_stack_bytes(m, m.frame, name, 4), 0, where=m.mask[..., None])
+
+        return call_library
+    if target not in kernel.module.definitions and target not in op.function.slots:
+        raise op.unsupported(f"function {target}")
+    op.jumps = True
+    pointer, names = op.reader(target, "s64"), list(kernel.module.definitions)
+
+    def run(m: "Machine") -> None:
+        for address, threads in _each_value(m, pointer(m)):
+            number = address - (CODE_WINDOW << WINDOW_BITS)
+            if not 0 <= number < len(names):
+                raise m.fault(f"call through {address:#x}, which is not a function", threads)
+            function = kernel.function(names[number])
+            callee = m.scheduler.call(function, number, threads)
+            parameters = function.definition.parameters
+            for outer, inner in _pair_up(m, m.frame, arguments, callee, parameters):
+                np.copyto(inner, outer, where=threads[..., None])
+
+    return run
+
+
+@instruction("ret", "exit")
+def _return(op: Op) -> Run:
+    op.ignore("uni")
+    op.jumps = True
+    definition = op.function.definition
+    if op.name == "exit" or definition.is_kernel:
+        return lambda m: m.scheduler.exit()
+
+    def run(m: "Machine") -> None:
+        caller, call = m.scheduler.leave()
+        results = _call_operands(call)[0]
+        for outer, inner in _pair_up(m, caller, results, m.frame, definition.results):
+            np.copyto(outer, inner, where=m.mask[..., None])
+
+    return run
+
+
+@instruction("trap", "brkpt")
+def _trap(op: Op) -> Run:
+    def run(m: "Machine") -> None:
+        raise m.fault("the kernel ran a trap instruction")
+
+    return run

@@ -1,0 +1,102 @@
+"""One kernel with all that it refers to: device functions, variables and shared memory."""
+
+import re
+
+import numpy as np
+
+from .function import Function, align_up
+from .memory import CODE_WINDOW, SHARED_START, WINDOW_BITS, Allocation
+from .ops import constant
+from .ptx import Definition, Module, Variable, parse_variable
+
+_GAP = 256  # left between shared variables, so that running off the end of one is noticed
+_SHARED_DECLARATION = re.compile(r"(?<![\w.])\.shared\s[^;]*;")
+
+
+class Globals:
+    """A module's `__device__` and `__constant__` variables, which keep their values."""
+
+    def __init__(self, module: Module) -> None:
+        variables = [each for each in module.variables if each.space != "shared"]
+        self.allocations = {each.name: Allocation(each.size, each.name) for each in variables}
+        self.addresses = {name: each.address for name, each in self.allocations.items()}
+        for index, name in enumerate(module.definitions):
+            self.addresses[name] = (CODE_WINDOW << WINDOW_BITS) + index
+        for variable in variables:
+            data = b"".join(self._encode(text, variable) for text in variable.values)
+            memory = self.allocations[variable.name].bytes
+            memory[:] = np.frombuffer(data.ljust(variable.size, b"\0"), np.uint8)
+
+    def _encode(self, text: str, variable: Variable) -> bytes:
+        # Inside a struct, a pointer is spelt one byte at a time: 0xFF00(generic(name)+4).
+        found = re.fullmatch(r"(?:(0x\w+)\()?(?:generic\()?([A-Za-z_$][\w$]*)\)?(\+\d+)?\)?", text)
+        if found:
+            byte_mask, name, offset = found.groups()
+            address = self.addresses[name] + int(offset or 0)
+            text = str(address >> (int(byte_mask, 16).bit_length() - 8) if byte_mask else address)
+        return constant(text, variable.type).tobytes()
+
+
+class Kernel:
+    def __init__(self, module: Module, variables: Globals, definition: Definition) -> None:
+        self.module = module
+        self.definition = definition
+        self._globals = variables
+        self._addresses = dict(variables.addresses)
+        self._functions: dict[str, Function] = {}
+        self._lay_out_shared()
+        self._lay_out_parameters()
+        self.entry = self.function(definition.name)
+
+    def address_of(self, name: str) -> int | None:
+        return self._addresses.get(name)
+
+    def function(self, name: str) -> Function:
+        if name not in self._functions:
+            self._functions[name] = Function(self, self.module.definitions[name])
+        return self._functions[name]
+
+    def _lay_out_parameters(self) -> None:
+        self.parameter_offsets, size = [], 0
+        for parameter in self.definition.parameters:
+            size = align_up(size, parameter.align)
+            self.parameter_offsets.append(size)
+            size += parameter.size
+        self.parameters = Allocation(size, "the kernel's parameters")
+        for parameter, offset in zip(
+            self.definition.parameters, self.parameter_offsets, strict=True
+        ):
+            self._addresses[parameter.name] = self.parameters.address + offset
+
+    def _reachable_text(self) -> str:
+        """The PTX of the kernel and of the device functions that it may call."""
+        helpers = [each for each in self.module.definitions.values() if not each.is_kernel]
+        text = self.definition.text
+        while called := [each for each in helpers if each.name in text or "callprototype" in text]:
+            text += "".join(each.text for each in called)
+            helpers = [each for each in helpers if each not in called]
+        return text
+
+    def _lay_out_shared(self) -> None:
+        text = self._reachable_text()
+        variables = [v for v in self.module.variables if v.space == "shared" and v.name in text]
+        variables += map(parse_variable, _SHARED_DECLARATION.findall(text))
+        self.shared_variables: list[tuple[int, int, str]] = []  # start, end, name
+        start = SHARED_START
+        for variable in variables:
+            if variable.size:
+                self._addresses[variable.name] = start = align_up(start, max(variable.align, 16))
+                self.shared_variables.append((start, start + variable.size, _plain(variable.name)))
+                start += variable.size + _GAP
+        dynamic = [variable for variable in variables if not variable.size]
+        self.dynamic_start = align_up(start, max([16, *(each.align for each in dynamic)]))
+        self._addresses.update({each.name: self.dynamic_start for each in dynamic})
+
+
+def _plain(mangled: str) -> str:
+    """The source name of a function's static variable: `tile` for `_ZZ4gemmE4tile`."""
+    for found in reversed(list(re.finditer(r"E(\d+)", mangled))):
+        name, rest = mangled[found.end() :][: int(found[1])], mangled[found.end() + int(found[1]) :]
+        if len(name) == int(found[1]) and re.fullmatch(r"(_+\d+_?)?", rest):
+            return name
+    return mangled

@@ -1,0 +1,121 @@
+"""The state of one batch of blocks, which run side by side as the rows of numpy arrays."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from ..errors import KernelError
+from .function import Function
+from .masks import LANES, WARP, Array, Mask, first_of, simplify, some, squeeze
+from .mbarriers import MBarriers
+from .memory import RANK_SHIFT
+from .ops import Op
+from .ordering import BLOCK_SHIFT, SLOT_SHIFT, WHOLE_WARP, Clocks, block_of
+from .regions import LocalRegion, SharedRegion
+from .scheduler import Scheduler
+
+if TYPE_CHECKING:
+    from .launch import Launch
+
+State = TypeVar("State")
+_CLOCKS = ("%clock", "%clock64", "%globaltimer", "%globaltimer_lo")
+
+
+@dataclass
+class Frame:
+    """One call of a function, shared by all the threads that came to it by the same calls."""
+
+    function: Function
+    registers: list[Array]
+    base: int  # its part of each thread's local memory
+    top: int
+
+
+class Machine:
+    op: Op  # the running instruction
+    frame: Frame
+    registers: list[Array]
+
+    def __init__(self, launch: "Launch", first_block: int, blocks: int) -> None:
+        self.launch = launch
+        self.first_block = first_block
+        self.shape = (blocks, launch.warps, WARP)
+        self.size = blocks * launch.warps * WARP
+        self.blocks = np.arange(blocks).reshape(-1, 1, 1)
+        warps = np.arange(launch.warps).reshape(1, -1, 1)
+        self.threads = warps * WARP + LANES
+        self.present = simplify(self.threads < launch.block_size)
+        self.alive = self.present
+        self.mask = self.present  # the threads that run `op`
+        self.preserved = 0  # as bits, the registers that threads outside `mask` still need
+        self.watcher: Callable[[Machine, Op], None] | None = None  # sees each instruction first
+
+        warp_ids = (first_block + self.blocks) << BLOCK_SHIFT | warps << SLOT_SHIFT
+        self.thread_stamps = warp_ids | LANES
+        self.warp_stamps = warp_ids | WHOLE_WARP
+        self.shared = SharedRegion(blocks, launch.shared_variables)
+        self.local = LocalRegion(self.shape)
+        self.clocks = Clocks(self)
+        self.mbarriers = MBarriers(self)
+        self._states: dict[Any, Any] = {}
+        self._specials: dict[str, Array] = {}
+        self.scheduler = Scheduler(self)
+
+    def state(self, kind: Callable[["Machine"], State]) -> State:
+        """This batch's one instance of `kind`, for instructions that remember something."""
+        if kind not in self._states:
+            self._states[kind] = kind(self)
+        return self._states[kind]
+
+    def new_frame(self, function: Function, base: int) -> Frame:
+        self.local.reserve(base + function.stack_size)
+        return Frame(function, function.new_registers(), base, base + function.stack_size)
+
+    def special(self, name: str) -> Array:
+        """A register such as %tid.x."""
+        if name in _CLOCKS:  # it moves forward, and means nothing more
+            return np.full((1, 1, 1), self.scheduler.steps * 100)
+        if name not in self._specials:
+            value = self.launch.special(name, self.first_block + self.blocks, self.threads)
+            if value is None:
+                raise self.op.unsupported(f"register {name}")
+            self._specials[name] = squeeze(np.zeros((1, 1, 1), np.int64) + value)
+        return self._specials[name]
+
+    def resolve_ranks(self, address: Array, mask: Mask) -> tuple[Array, Array]:
+        """Split shared addresses of the cluster into offsets and blocks of this batch."""
+        size, rank = self.launch.cluster_size, (address >> RANK_SHIFT) - 1
+        if some(outside := mask & (rank >= size)):
+            raise self.fault(f"out of bounds: no block of this cluster of {size} is there", outside)
+        blocks = np.where(rank < 0, self.blocks, self.blocks // size * size + rank % size)
+        running = np.broadcast_to(self.alive.any((1, 2)), self.shape[:1])
+        if some(gone := mask & ~running[blocks]):
+            raise self.fault(
+                "this thread reaches into the shared memory of a block that has exited. "
+                "End the kernel with a cluster barrier.",
+                gone,
+            )
+        return address & ((1 << RANK_SHIFT) - 1), blocks
+
+    def has_exits(self, stamp: int) -> bool:
+        """Whether a thread of the block of this stamp has exited."""
+        own = self.first_block + self.blocks == block_of(np.int64(stamp))
+        return some(own & self.present & ~self.alive)
+
+    def fault(self, text: str, where: Mask | None = None) -> KernelError:
+        """An error at the running instruction, blaming the first active thread of `where`."""
+        where = self.mask if where is None else where
+        if where.shape[2] not in (1, WARP):  # the addresses of a whole warp
+            where = where.any(2, keepdims=True)
+        if not some(culprits := where & self.mask):
+            culprits = where.any(2, keepdims=True) & self.mask
+        return self.fault_of(*first_of(culprits, self.thread_stamps), text)
+
+    def fault_of(self, stamp: int, text: str, op: Op | None = None) -> KernelError:
+        where = (op or self.op).where
+        message = f"{where}: {self.launch.name_thread(stamp)}: {text}"
+        if where.caller:
+            message += "\n  at " + ", inlined into ".join(where.chain())
+        return KernelError(message)

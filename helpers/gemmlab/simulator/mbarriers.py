@@ -1,0 +1,237 @@
+"""The mbarriers of a batch: their counts and phases, and the ordering that they carry."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .masks import WARP, Array, expand, first_of, some
+from .memory import RANK_SHIFT
+from .ops import Op
+from .ordering import (
+    BLOCK_SHIFT,
+    BY_BARRIER,
+    SLOT_SHIFT,
+    TIME_SHIFT,
+    WHOLE_WARP,
+    block_of,
+    slot_of,
+    time_of,
+)
+
+if TYPE_CHECKING:
+    from .machine import Machine
+
+
+@dataclass
+class Phase:
+    number: int
+    arrivals: int = 0
+    expected_bytes: int = 0
+    delivered_bytes: int = 0
+    announced_at: Op | None = None  # its latest expect_tx
+
+
+@dataclass(eq=False)
+class MBarrier:
+    block: int
+    slot: int  # its entry in the vector clocks
+    count: int
+    initialised: int  # a stamp
+    gathering: Array  # what this phase's arrivals know to be over
+    released: Array  # the same, for all completed phases
+    phase: Phase = field(default_factory=lambda: Phase(0))
+    previous: Phase = field(default_factory=lambda: Phase(-1))
+    waits: dict[int, tuple[int, Op]] = field(default_factory=dict)  # by warp: phase seen, where
+
+    def learn(self, knowledge: Array) -> None:
+        if (extra := knowledge.shape[1] - self.gathering.shape[1]) > 0:
+            self.gathering = np.pad(self.gathering, [(0, 0), (0, extra)])
+        self.gathering = np.maximum(self.gathering, knowledge)
+
+    def complete_if_due(self) -> None:
+        phase = self.phase
+        if phase.arrivals == self.count and phase.expected_bytes == phase.delivered_bytes:
+            self.previous, self.phase = phase, Phase(phase.number + 1)
+            self.released = self.gathering
+
+    def byte_mismatch(self) -> str | None:
+        phase = self.phase
+        expected, delivered = phase.expected_bytes, phase.delivered_bytes
+        if expected == delivered:
+            return None
+        if phase.announced_at is None and self.previous.announced_at:  # the surplus spilt over
+            phase = self.previous
+            expected, delivered = phase.expected_bytes, phase.delivered_bytes + delivered
+        source = f"expect_tx at {phase.announced_at.where}" if phase.announced_at else "the kernel"
+        return (
+            f"wrong byte count: {source} announces {expected} bytes, "
+            f"but the copies deliver {delivered}"
+        )
+
+    def explain_wait(self, parity: int) -> str:
+        phase = self.phase
+        if phase.arrivals == self.count and (mismatch := self.byte_mismatch()):
+            return mismatch
+        state = (
+            f"this thread waits for parity {parity} of an mbarrier whose phase {phase.number} "
+            f"has {phase.arrivals} of its {self.count} arrivals"
+        )
+        if phase.arrivals == 0 and phase.number > 0:
+            state += f". Is it the wrong phase? Parity {1 - parity} is complete"
+        return state
+
+
+@dataclass
+class Users:
+    """The active threads that address one mbarrier. Each element stands for `weight` lanes."""
+
+    barrier: MBarrier
+    index: tuple[Array, ...]  # block, warp and lane numbers
+    shape: tuple[int, ...]
+    weight: int
+
+    def pick(self, array: Array) -> Array:
+        return expand(array, self.shape)[self.index]
+
+    def total(self, array: Array) -> int:
+        return int(self.pick(array).sum()) * self.weight
+
+
+class MBarriers:
+    def __init__(self, m: "Machine") -> None:
+        self.m = m
+        self._barriers: dict[tuple[int, int], MBarrier] = {}  # by block and address
+        self._slots: dict[int, int] = {}  # by address
+        self._copies: dict[tuple[int, int], tuple[MBarrier, int]] = {}  # by time and block
+        self._doubts: dict[tuple[int, int], tuple[Op, int]] = {}  # by block and warp
+
+    def initialise(self, block: int, address: int, count: int, who: int) -> None:
+        clocks = self.m.clocks
+        if address not in self._slots:
+            self._slots[address] = clocks.new_slot()
+        stamp = who | self.m.launch.tick(self.m.op) << TIME_SHIFT
+        nothing = np.zeros_like(clocks.known[0, 0])
+        barrier = MBarrier(block, self._slots[address], count, stamp, nothing, nothing)
+        self._barriers[block, address] = barrier
+
+    def invalidate(self, address: Array) -> None:
+        gone = {users.barrier for users in self.users(address)}
+        self._barriers = {key: each for key, each in self._barriers.items() if each not in gone}
+
+    def find(self, block: int, address: int, who: Array) -> MBarrier:
+        """The mbarrier at an address, which the threads stamped `who` are about to use."""
+        m, barrier = self.m, self._barriers.get((block, address))
+        if barrier is None:
+            text = f"the mbarrier at {m.shared.describe(address)} has not been initialised"
+            raise m.fault_of(int(who.flat[0]), text)
+        stamp = np.full(1, barrier.initialised)
+        if barrier.initialised >> TIME_SHIFT > m.clocks.settled and some(
+            early := ~m.clocks.ordered(stamp, who)
+        ):
+            raise m.fault_of(
+                *first_of(early, who),
+                f"race on an mbarrier: no barrier lies between this use and its initialisation at "
+                f"{m.launch.op_at(barrier.initialised).where}",
+            )
+        return barrier
+
+    def users(self, address: Array, *operands: Array) -> Iterator[Users]:
+        """Sort the active threads by the mbarrier that they address."""
+        m = self.m
+        blocks = m.blocks
+        if some(address >> RANK_SHIFT):
+            address, blocks = m.resolve_ranks(address, m.mask)
+        lanes = max(each.shape[2] for each in (m.mask, address, *operands))
+        shape = (*m.shape[:2], lanes)
+        index = expand(m.mask, shape).nonzero()
+        keys = expand(blocks << RANK_SHIFT | address, shape)[index]
+        order = keys.argsort(kind="stable")
+        for part in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
+            chosen = tuple(axis[part] for axis in index)
+            who = m.thread_stamps[chosen] | (WHOLE_WARP if lanes == 1 else 0)
+            barrier = self.find(*divmod(int(keys[part[0]]), 1 << RANK_SHIFT), who)
+            yield Users(barrier, chosen, shape, WARP // lanes)
+
+    def expect(self, barrier: MBarrier, nbytes: int) -> None:
+        barrier.phase.expected_bytes += nbytes
+        barrier.phase.announced_at = self.m.op
+        self.m.launch.progress += 1
+        barrier.complete_if_due()
+
+    def arrive(self, users: Users, count: int) -> None:
+        barrier = users.barrier
+        barrier.learn(self.m.clocks.release(*users.index[:2]).max(0))
+        self.m.launch.progress += 1
+        while count:  # threads arrive one by one, and may well span several phases
+            room = barrier.count - barrier.phase.arrivals
+            if room == 0:
+                raise self.m.fault_of(
+                    int(self.m.thread_stamps[users.index][0]),
+                    f"too many arrivals on an mbarrier that counts {barrier.count}; "
+                    f"its phase is held open by a {barrier.byte_mismatch()}",
+                )
+            barrier.phase.arrivals += min(count, room)
+            count -= min(count, room)
+            barrier.complete_if_due()
+
+    def vouch(self, barrier: MBarrier, time: int) -> int:
+        """The stamp for a copy made at `time`, which is over when the current phase is."""
+        m = self.m
+        knowledge = np.zeros_like(m.clocks.known[0, 0])
+        knowledge[barrier.block % m.launch.cluster_size, barrier.slot] = time + 1
+        barrier.learn(knowledge)
+        block = m.first_block + barrier.block
+        self._copies[time, block] = barrier, barrier.phase.number
+        return BY_BARRIER | time << TIME_SHIFT | block << BLOCK_SHIFT | barrier.slot << SLOT_SHIFT
+
+    def deliver(self, barrier: MBarrier, nbytes: int) -> None:
+        barrier.phase.delivered_bytes += nbytes
+        self.m.launch.progress += 1
+        barrier.complete_if_due()
+
+    def observe(self, barrier: MBarrier, blocks: Array, warps: Array) -> None:
+        """These warps have found the previous phase complete."""
+        m, number = self.m, barrier.previous.number
+        for block, warp in set(zip(blocks.tolist(), warps.tolist(), strict=True)):
+            seen, _ = barrier.waits.get(warp, (-1, m.op))
+            barrier.waits[warp] = number, m.op
+            if seen == number:
+                self._doubts[block, warp] = m.op, number
+            else:
+                self._doubts.pop((block, warp), None)
+        m.clocks.acquire(blocks, warps, barrier.released)
+        m.launch.progress += 1
+
+    def _warp_of(self, stamp: int) -> tuple[int, int]:
+        return int(block_of(np.int64(stamp))) - self.m.first_block, int(slot_of(np.int64(stamp)))
+
+    def doubt(self, thread: int) -> str:
+        """A hint, if the last wait of this thread's warp did not wait for anything new."""
+        found = self._doubts.get(self._warp_of(thread))
+        return _describe_doubt(*found) if found else ""
+
+    def repeated_waits(self) -> str:
+        hints = {op: _describe_doubt(op, n) for op, n in self._doubts.values() if n >= 0}
+        return "".join(hints.values())
+
+    def explain_early_access(self, stamp: int, thread: int, access: str) -> str:
+        """Why a thread may not yet touch bytes that a copy has written."""
+        key = int(time_of(np.int64(stamp))), int(block_of(np.int64(stamp)))
+        barrier, number = self._copies[key]
+        text = f"{access} while the copy at {self.m.launch.op_at(stamp).where} may be writing it"
+        if barrier.phase.delivered_bytes > barrier.phase.expected_bytes:
+            return f"{barrier.byte_mismatch()}, so {text}"
+        if wait := barrier.waits.get(self._warp_of(thread)[1]):
+            seen = f"phase {wait[0]}" if wait[0] >= 0 else "no phase at all"
+            return (
+                f"wrong phase or missing wait: {text}. The copy completes phase {number} of its "
+                f"mbarrier (parity {number % 2}), but the wait at {wait[1].where} waited for {seen}."
+            )
+        return f"missing wait: {text}. Wait on the copy's mbarrier first."
+
+
+def _describe_doubt(wait: Op, number: int) -> str:
+    what = "a fresh mbarrier" if number < 0 else f"phase {number}, which it had seen before"
+    return f"\nIs it the wrong phase? The wait at {wait.where} returned at once, on {what}."

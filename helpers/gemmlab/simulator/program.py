@@ -1,0 +1,70 @@
+"""A PTX module whose kernels can be launched."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from . import instructions, matrix  # noqa: F401  (importing them registers their decoders)
+from .counters import Counts
+from .kernel import Globals, Kernel
+from .launch import Dimensions, Launch
+from .ptx import Definition, Module
+
+_MAX_BLOCK_THREADS = 1024
+
+
+class Program:
+    """PTX compiled with `-lineinfo`. A kernel is decoded on its first launch, then reused."""
+
+    def __init__(self, ptx: str) -> None:
+        self._module = Module(ptx)
+        self._globals = Globals(self._module)
+        self._kernels: dict[str, Kernel] = {}
+
+    def launch(
+        self,
+        name: str,
+        params: Sequence[bytes],
+        grid: Dimensions,
+        block: Dimensions,
+        shared: int = 0,
+        *,
+        count: bool = False,
+    ) -> Counts | None:
+        """Run a kernel to its end. A bug raises `KernelError`; too much work, `TooLarge`."""
+        kernel = self._kernel(name)
+        _check_arguments(kernel.definition, params)
+        _check_geometry(kernel.definition, grid, block)
+        for offset, data in zip(kernel.parameter_offsets, params, strict=True):
+            kernel.parameters.bytes[offset : offset + len(data)] = np.frombuffer(data, np.uint8)
+        launch = Launch(kernel, grid, block, shared, count)
+        launch.run()
+        return launch.counter.result() if launch.counter else None
+
+    def _kernel(self, name: str) -> Kernel:
+        if name not in self._kernels:
+            kernels = {
+                key: each for key, each in self._module.definitions.items() if each.is_kernel
+            }
+            if name not in kernels:
+                raise ValueError(f"no kernel is named {name!r}; there are: {', '.join(kernels)}")
+            self._kernels[name] = Kernel(self._module, self._globals, kernels[name])
+        return self._kernels[name]
+
+
+def _check_arguments(kernel: Definition, params: Sequence[bytes]) -> None:
+    wanted, given = [each.size for each in kernel.parameters], [len(each) for each in params]
+    if wanted != given:
+        raise TypeError(f"{kernel.name} takes arguments of {wanted} bytes, not {given}")
+
+
+def _check_geometry(kernel: Definition, grid: Dimensions, block: Dimensions) -> None:
+    if min(*grid, *block) < 1:
+        raise ValueError(f"grid {grid} and block {block} must be at least 1 on every axis")
+    most = math.prod(kernel.directive("maxntid") or [_MAX_BLOCK_THREADS])
+    if math.prod(block) > most:
+        raise ValueError(f"{kernel.name} allows at most {most} threads in a block, not {block}")
+    cluster = kernel.directive("reqnctapercluster") or (1, 1, 1)
+    if any(size % part for size, part in zip(grid, cluster, strict=True)):
+        raise ValueError(f"grid {grid} is no multiple of {kernel.name}'s cluster {cluster}")

@@ -1,0 +1,218 @@
+"""From addresses to bytes: finds the memory that an access means, and checks that it fits."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .function import align_up
+from .masks import ALL, Array, Mask, expand, first_of, project, simplify, some
+from .memory import (
+    LOCAL_WINDOW,
+    POISON,
+    RANK_SHIFT,
+    SHARED_WINDOW,
+    WINDOW_BITS,
+    Allocation,
+)
+from .ordering import UNWRITTEN
+from .shadow import Shadow
+
+if TYPE_CHECKING:
+    from .machine import Machine
+
+_SPACE_OF_WINDOW = {SHARED_WINDOW: "shared", LOCAL_WINDOW: "local"}
+
+
+class Region:
+    """Bytes that a kernel can address."""
+
+    space: str
+
+    def __init__(self, data: Array, blank: int = 0) -> None:
+        self.bytes = data
+        self.shadow = Shadow(data.size, blank)
+
+    def rows(self, dtype: np.dtype, count: int) -> Array:
+        return self.bytes.view(dtype).reshape(-1, count)
+
+    def describe(self, offset: int) -> str:
+        raise NotImplementedError
+
+
+@dataclass(slots=True)
+class Place:
+    """Where an access lands. Inactive threads have the address of an active one."""
+
+    region: Region
+    address: Array
+    index: Array  # into the region, in rows of `width` bytes
+    width: int
+    mask: Mask
+    low: int  # the span of the bytes touched; for shared memory, within a block
+    high: int
+    sizes: Array | None = None  # how many of the `width` bytes each thread wants, if not all
+
+    def describe(self, row: int) -> str:
+        return self.region.describe(row * self.width)
+
+
+class GlobalRegion(Region):
+    space = "global"
+
+    def __init__(self, allocation: Allocation, name: str) -> None:
+        super().__init__(allocation.padded)
+        self.allocation = allocation
+        self.name = name
+
+    def describe(self, offset: int) -> str:
+        return f"byte {offset} of {self.name}"
+
+    def place(
+        self,
+        m: "Machine",
+        address: Array,
+        width: int,
+        mask: Mask,
+        span: range,
+        sizes: Array | None = None,
+    ) -> Place:
+        base, size = self.allocation.address, self.allocation.bytes.size
+        offset = address - base
+        if span.start < base or span.stop > base + size:
+            outside = mask & ((offset < 0) | (offset + (width if sizes is None else sizes) > size))
+            if some(outside):
+                target = self.describe(*first_of(outside, offset))
+                text = f"out of bounds: {width}-byte access to {target}, which has {size} bytes"
+                raise m.fault(text, outside)
+        return Place(self, address, _rows(offset, width), width, mask, span.start, span.stop, sizes)
+
+
+class SharedRegion(Region):
+    """The shared memory of all blocks of a batch, one after another."""
+
+    space = "shared"
+
+    def __init__(self, blocks: int, variables: list[tuple[int, int, str]]) -> None:
+        self.variables = variables
+        self.stride = align_up(variables[-1][1], 128)
+        super().__init__(np.full(blocks * self.stride, POISON, np.uint8), UNWRITTEN)
+        self.starts = np.arange(blocks).reshape(-1, 1, 1) * self.stride
+
+    def _nearest(self, offset: int) -> tuple[int, int, str]:
+        used = [each for each in self.variables if each[0] < each[1]] or self.variables
+        return min(used, key=lambda each: max(each[0] - offset, offset - each[1] + 1))
+
+    def describe(self, offset: int) -> str:
+        start, _, name = self._nearest(offset % self.stride)
+        return f"byte {offset % self.stride - start} of {name}"
+
+    def place(self, m: "Machine", address: Array, width: int, mask: Mask, span: range) -> Place:
+        starts = self.starts
+        if span.stop > 1 << RANK_SHIFT and m.launch.cluster_size > 1:
+            address, blocks = m.resolve_ranks(address, mask)
+            starts = blocks * self.stride
+            span = range(int(address.min()), int(address.max()) + width)
+        return self.place_from(m, starts, address, width, mask, span)
+
+    def place_from(
+        self, m: "Machine", starts: Array, address: Array, width: int, mask: Mask, span: range
+    ) -> Place:
+        """A place in the blocks whose memory begins at `starts`."""
+        for start, end, _ in self.variables:
+            if start <= span.start and span.stop <= end:
+                break
+        else:
+            self._check_each(m, address, width, mask)
+        index = _rows(address + starts if self.starts.size > 1 else address, width)
+        return Place(self, address, index, width, mask, span.start, span.stop)
+
+    def _check_each(self, m: "Machine", address: Array, width: int, mask: Mask) -> None:
+        outside = mask
+        for start, end, _ in self.variables:
+            outside = outside & ((address < start) | (address + width > end))
+        if some(outside):
+            (offset,) = first_of(outside, address.astype(np.int32))
+            start, end, name = self._nearest(offset)
+            raise m.fault(
+                f"out of bounds: {width}-byte access to byte {offset - start} of {name}, "
+                f"which has {end - start} bytes",
+                outside,
+            )
+
+
+class LocalRegion(Region):
+    """The stacks of all threads of a batch, one after another."""
+
+    space = "local"
+
+    def __init__(self, shape: tuple[int, int, int]) -> None:
+        super().__init__(np.empty(0, np.uint8))
+        self.shape = shape
+        self.stacks = self.bytes.reshape(*shape, 0)
+
+    def reserve(self, size: int) -> None:
+        old = self.stacks
+        if size > old.shape[-1]:
+            stride = align_up(max(size, 2 * old.shape[-1]), 32)
+            self.stacks = np.full((*self.shape, stride), POISON, np.uint8)
+            self.stacks[..., : old.shape[-1]] = old
+            self.bytes = self.stacks.reshape(-1)
+            self.starts = np.arange(0, self.bytes.size, stride).reshape(self.shape)
+
+    def place(self, m: "Machine", address: Array, width: int, mask: Mask, span: range) -> Place:
+        if span.start < 0 or span.stop > m.frame.top:
+            outside = mask & ((address < 0) | (address + width > m.frame.top))
+            raise m.fault(
+                f"out of bounds: {width}-byte access to byte {first_of(outside, address)[0]} of "
+                f"the thread's local arrays, which have {m.frame.top} bytes",
+                outside,
+            )
+        index = _rows(address + self.starts, width)
+        return Place(self, address, index, width, mask, span.start, span.stop)
+
+
+def _rows(offset: Array, width: int) -> Array:
+    return offset >> (width.bit_length() - 1)
+
+
+def locate(
+    m: "Machine", space: str, address: Array, width: int, mask: Mask, sizes: Array | None = None
+) -> list[Place]:
+    """One place for each piece of memory that the threads of `mask` address."""
+    if mask is not ALL:
+        active = project(mask, address.shape)
+        if np.count_nonzero(active) < active.size:
+            active = expand(active, address.shape)
+            address = np.where(active, address, address.flat[active.argmax()])
+    flat = address.ravel()
+    low, high = int(flat[flat.argmin()]), int(flat[flat.argmax()])
+
+    span = range(low, high + width)
+    if space == "shared":
+        place = m.shared.place(m, address, width, mask, span)
+    elif space == "local":
+        place = m.local.place(m, address, width, mask, span)
+    else:
+        window = low >> WINDOW_BITS
+        if high >> WINDOW_BITS != window:
+            windows = address >> WINDOW_BITS
+            masks = [simplify(mask & (windows == each)) for each in np.unique(windows)]
+            return [at for part in masks for at in locate(m, space, address, width, part, sizes)]
+        if space == "generic" and window in _SPACE_OF_WINDOW:
+            within = address - (window << WINDOW_BITS)
+            return locate(m, _SPACE_OF_WINDOW[window], within, width, mask)
+        region = m.launch.region(window)
+        if region is None:
+            kind = "a null pointer" if window == 0 else "in no live allocation"
+            raise m.fault(f"out of bounds: address {low % 2**64:#x} is {kind}", mask)
+        place = region.place(m, address, width, mask, span, sizes)
+
+    if some(flat & (width - 1)):
+        misaligned = mask & (address & (width - 1) != 0)
+        raise m.fault(
+            f"misaligned address: a {width}-byte access to {place.region.space} memory needs a "
+            f"multiple of {width}, and this one is {first_of(misaligned, address)[0] % width} past one",
+            misaligned,
+        )
+    return [place]

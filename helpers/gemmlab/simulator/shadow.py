@@ -1,0 +1,171 @@
+"""Finds races, missing waits and uninitialised reads in one piece of memory.
+
+The shadow holds the stamp of the last write to each cell. Reads are kept in a list, and are
+compared with the writes that came after them whenever a clock is about to change.
+"""
+
+from collections import deque
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from . import hazards
+from .masks import ALL, Array, Mask, some
+from .ordering import NEVER, PENDING, SLOT_SHIFT, TIME_SHIFT, UNWRITTEN, time_of
+
+if TYPE_CHECKING:
+    from .machine import Machine
+    from .regions import Place
+
+_WIDEST_CELL = 16
+_MAX_READS, _MAX_READ_ADDRESSES = 1024, 1 << 20  # older reads are forgotten
+
+
+@dataclass(slots=True, eq=False)
+class Read:
+    place: "Place"
+    who: Array
+    mask: Mask  # the threads whose bytes have not been overwritten since
+    time: int
+    ended: Array | None = None  # of an asynchronous read: when each thread waited, or NEVER
+    by_warpgroup: bool = False
+
+
+class Shadow:
+    def __init__(self, size: int, blank: int) -> None:
+        self.size = size
+        self.blank = blank  # the stamp of a cell that this launch has not written
+        self.cell = _WIDEST_CELL
+        self.stamps: Array | None = None
+        self.reads: deque[Read] = deque()
+        self._read_addresses = 0
+        self._written: tuple[int, int] | None = None  # the span of the writes not yet judged
+        self._judged = 0
+
+    def rows(self, width: int) -> Array:
+        """The stamps, a row for each `width` bytes. Cells shrink to the narrowest access."""
+        if self.stamps is None:
+            self.cell = min(width, self.cell)
+            cells = self.size // self.cell
+            self.stamps = np.full(cells, self.blank) if self.blank else np.zeros(cells, np.int64)
+        elif width < self.cell:
+            self.stamps = self.stamps.repeat(self.cell // width)
+            self.cell = width
+        return self.stamps.reshape(-1, width // self.cell)
+
+    def stamps_at(self, place: "Place") -> Array:
+        return self.rows(place.width).take(place.index, axis=0)
+
+    def record(self, width: int, index: Array, stamp: Array) -> None:
+        rows = self.rows(width)
+        whole = f"V{8 * rows.shape[1]}"
+        rows.view(whole).reshape(-1)[index] = stamp.repeat(rows.shape[1]).view(whole)
+
+    def read(self, m: "Machine", read: Read) -> None:
+        place = read.place
+        if self.blank or self.stamps is not None:
+            stamps = self.stamps_at(place)
+            settled = m.clocks.settled if self.blank else 0
+            if some(stamps > settled << TIME_SHIFT):
+                stamps = _collapse(stamps)
+                self._check_read(m, read, stamps)
+            if read.ended is not None:
+                hazards.check_proxy_fence(m, place, stamps)
+        self.reads.append(read)
+        self._read_addresses += place.index.size
+        while len(self.reads) > _MAX_READS or self._read_addresses > _MAX_READ_ADDRESSES:
+            self.judge_writes(m)
+            if self.reads:
+                self._read_addresses -= self.reads.popleft().place.index.size
+
+    def _check_read(self, m: "Machine", read: Read, stamps: Array) -> None:
+        who = read.who[..., None]
+        unsafe = self._unsafe(m, stamps, who)
+        if read.mask is not ALL:
+            unsafe = unsafe & read.mask[..., None]
+        if some(unsafe):
+            self.judge_writes(m)
+            raise hazards.after_write(m, read.place, read.place.index, unsafe, stamps, who, "reads")
+
+    def _unsafe(self, m: "Machine", stamps: Array, who: Array) -> Mask:
+        unsafe = (stamps >= PENDING) | ~m.clocks.ordered(stamps, who)
+        return unsafe if self.blank else unsafe & (stamps != 0)
+
+    def write(
+        self, m: "Machine", place: "Place", index: Array, stamp: Array, new: Array | None = None
+    ) -> None:
+        """Record writes to the rows `index`, before they change to `new` or, if None, by an atomic."""
+        stamps = self.rows(place.width).take(index, axis=0)
+        recent = stamps > (m.clocks.settled if self.blank else 0) << TIME_SHIFT
+        if self.blank and new is not None:
+            recent &= stamps != UNWRITTEN
+        if some(recent):
+            unsafe = recent & self._unsafe(m, stamps, stamp[:, None])
+            if new is not None and some(
+                unsafe
+            ):  # storing the value that is there already harms nobody
+                old = place.region.rows(new.dtype, new.shape[1]).take(index, axis=0)
+                unsafe &= (old != new).any(1, keepdims=True)
+            if some(unsafe):
+                raise hazards.after_write(m, place, index, unsafe, stamps, stamp[:, None], "writes")
+        self.record(place.width, index, stamp)
+        low, high = self._written or (place.low, place.high)
+        self._written = min(low, place.low), max(high, place.high)
+        m.launch.unjudged[self] = None
+
+    def judge_writes(self, m: "Machine") -> None:
+        """Check the latest writes against the reads before them."""
+        if self._written is None:
+            return
+        (low, high), self._written = self._written, None
+        spent = [
+            read
+            for read in self.reads
+            if read.place.low < high and low < read.place.high and self._judge(m, read)
+        ]
+        if spent:
+            gone = set(spent)
+            self._keep([read for read in self.reads if read not in gone])
+        self._judged = m.launch.time
+
+    def skip_judging(self, m: "Machine") -> None:
+        """The stamps since the last judgement only mark the end of writes judged before."""
+        self._judged = m.launch.time
+
+    def _judge(self, m: "Machine", read: Read) -> bool:
+        """Raise if a write raced with this read. Return whether all its bytes are overwritten."""
+        stamps = _collapse(self.stamps_at(read.place))
+        hit = (time_of(stamps) > max(read.time, self._judged)) & (stamps != UNWRITTEN)
+        if not some(hit):
+            return False
+        time = read.time if read.ended is None else read.ended
+        earlier = (read.who | time << TIME_SHIFT)[..., None]
+        over = m.clocks.ordered(earlier, stamps)
+        if read.by_warpgroup:  # its four warps wait together, so any may speak for all
+            for other in (1, 2, 3):
+                over = over | m.clocks.ordered(earlier ^ other << SLOT_SHIFT, stamps)
+        if read.ended is not None:
+            over = over & (read.ended != NEVER)[..., None]
+        unsafe = hit & ~over & read.mask[..., None]
+        if some(unsafe):
+            raise hazards.after_read(m, read, unsafe, earlier, stamps)
+        read.mask = read.mask & ~hit.all(-1)
+        return not some(read.mask)
+
+    def forget_reads(self, before: int) -> None:
+        self._keep(
+            [r for r in self.reads if (r.time if r.ended is None else r.ended.max()) >= before]
+        )
+
+    def _keep(self, reads: list[Read]) -> None:
+        self.reads = deque(reads)
+        self._read_addresses = sum(read.place.index.size for read in reads)
+
+
+def _collapse(stamps: Array) -> Array:
+    """One stamp for each access if its cells agree, and one for each warp if its lanes do."""
+    for first in (stamps[:, :, :1, :1], stamps[..., :1]):
+        if first.size == stamps.size or not some(stamps != first):
+            return first
+    return stamps

@@ -1,0 +1,63 @@
+"""Runs a few lines of CUDA on the simulator."""
+
+import re
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import gemmlab as gl
+from gemmlab import runtime, simulator
+
+HEADERS = "#include <cuda_fp16.h>\n#include <cuda_bf16.h>\n#line 1\n"
+
+
+@cache
+def program(source):
+    """The source is compiled as `k.cu` for an H100, whatever the machine has."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "k.cu")
+        path.write_text(HEADERS + source if re.search("half|bfloat", source) else source)
+        return simulator.Program(runtime.compiler.build(path, "sm_90a", None, None).ptx)
+
+
+def on_device(array):
+    allocation = simulator.allocate(array.nbytes)
+    allocation.bytes[:] = array.reshape(-1).view(np.uint8)
+    return allocation
+
+
+def three(size):
+    return (*np.atleast_1d(size).tolist(), 1, 1)[:3]
+
+
+def run(source, *arguments, name="k", grid=1, block=32, shared=0, count=False):
+    """Launch a kernel. Arrays are updated in place; Python ints and floats are 32 bits wide."""
+    params, copies = [], []
+    for argument in arguments:
+        if isinstance(argument, np.ndarray):
+            copies.append((argument, on_device(argument)))
+            argument = np.uint64(copies[-1][1].address)
+        elif type(argument) in (int, float):
+            argument = np.int32(argument) if type(argument) is int else np.float32(argument)
+        params.append(argument if type(argument) is bytes else argument.tobytes())
+    try:
+        return program(source).launch(name, params, three(grid), three(block), shared, count=count)
+    finally:
+        for array, allocation in copies:
+            array[...] = allocation.bytes.view(array.dtype).reshape(array.shape)
+
+
+def line_of(source, marker):
+    """`k.cu:LINE` for the line that ends with the comment `// marker`."""
+    (number,) = [n for n, line in enumerate(source.split("\n"), 1) if line.endswith(f"// {marker}")]
+    return f"k.cu:{number}"
+
+
+def fault(source, *arguments, **launch):
+    """The message of the error that a launch must raise."""
+    with pytest.raises(gl.KernelError) as caught:
+        run(source, *arguments, **launch)
+    return str(caught.value)
