@@ -10,8 +10,9 @@ from functools import cache
 
 import numpy as np
 
-WARP = 32
-WARPGROUP = 128
+from ..masks import WARP
+
+WARPGROUP = 4 * WARP
 
 # Elements of A or B in one register. An f64 register is 64 bits wide, the others 32.
 PER_REGISTER = {"f16": 2, "bf16": 2, "tf32": 1, "f64": 1, "s8": 4, "u8": 4}

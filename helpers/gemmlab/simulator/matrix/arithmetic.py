@@ -1,0 +1,80 @@
+"""What a tensor core computes in one instruction: D = A·B + C, on stacks of small matrices.
+
+For f16, bf16 and tf32 this is not a chain of rounded additions. An H100 multiplies exactly, lines
+up the products and C with the largest of them, drops what falls off the end, and adds once.
+"""
+
+import ml_dtypes
+import numpy as np
+
+DTYPES: dict[str, np.dtype] = {
+    "f16": np.dtype(np.float16),
+    "bf16": np.dtype(ml_dtypes.bfloat16),
+    "tf32": np.dtype(np.float32),
+    "f32": np.dtype(np.float32),
+    "f64": np.dtype(np.float64),
+    "s8": np.dtype(np.int8),
+    "u8": np.dtype(np.uint8),
+    "s32": np.dtype(np.int32),
+}
+
+KEPT_BITS = 25  # below the largest term's binary point: two more than an f32 has
+TF32_BITS = np.uint32(0xFFFFE000)
+_F32_BITS_OF_F64 = np.uint64(2**64 - 2**29)
+_SMALLEST_F32 = 2.0**-149
+_EXPONENT_OF_ZERO = -400  # so low that a zero is never the largest term
+_PRODUCTS_AT_ONCE = 2**17  # keeps the intermediate arrays in the cache
+
+
+def multiply_add(a: np.ndarray, b: np.ndarray, c: np.ndarray, saturate: bool) -> np.ndarray:
+    """The arrays' types choose the arithmetic; float32 factors are read as tf32."""
+    if c.dtype == np.int32:
+        return _integer_multiply_add(a, b, c, saturate)
+    with np.errstate(all="ignore"):
+        if c.dtype == np.float64:
+            return a @ b + c
+        if a.dtype == np.float32:
+            a, b = ((x.view(np.uint32) & TF32_BITS).view(np.float32) for x in (a, b))
+        d = np.empty(c.shape, c.dtype)
+        step = max(1, _PRODUCTS_AT_ONCE // (a[0].size * b.shape[2]))
+        for start in range(0, len(d), step):
+            part = slice(start, start + step)
+            total = _aligned_sum(a[part], b[part], c[part])
+            d[part] = _toward_zero(total) if d.dtype == np.float32 else total
+    d.view(f"i{d.itemsize}")[np.isnan(d)] = 2 ** (8 * d.itemsize - 1) - 1  # the GPU's one NaN
+    return d
+
+
+def _integer_multiply_add(
+    a: np.ndarray, b: np.ndarray, c: np.ndarray, saturate: bool
+) -> np.ndarray:
+    # Exact: 32 products of 8-bit integers stay below 2²⁴, and float32 has the faster matmul.
+    total = (a.astype(np.float32) @ b.astype(np.float32)).astype(np.int64) + c
+    return (total.clip(-(2**31), 2**31 - 1) if saturate else total).astype(np.int32)
+
+
+def _aligned_sum(a: np.ndarray, b: np.ndarray, c: np.ndarray) -> np.ndarray:
+    """Every step is exact in float64, so the only loss is the deliberate one."""
+    a, a_exponents = _with_exponents(a.transpose(2, 0, 1))
+    b, b_exponents = _with_exponents(b.transpose(1, 0, 2))
+    c, c_exponents = _with_exponents(c)
+    largest = (a_exponents[..., None] + b_exponents[:, :, None]).max(axis=0)
+    scale = np.ldexp(1.0, KEPT_BITS - np.maximum(largest, c_exponents))
+    products = np.einsum("kwm,kwn->kwmn", a, b)
+    products *= scale
+    return (np.trunc(products, out=products).sum(axis=0) + np.trunc(c * scale)) / scale
+
+
+def _with_exponents(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The values as float64, and their exponents as stored: subnormals share the lowest."""
+    wide = values.astype(np.float64, order="C")
+    lowest = ml_dtypes.finfo(values.dtype).minexp
+    exponents = np.maximum(np.frexp(wide)[1] - 1, lowest).astype(np.int16)
+    exponents[wide == 0] = _EXPONENT_OF_ZERO
+    return wide, exponents
+
+
+def _toward_zero(total: np.ndarray) -> np.ndarray:
+    """Drop the bits that float32 cannot hold, in subnormal results too."""
+    whole = np.trunc(total / _SMALLEST_F32) * _SMALLEST_F32
+    return (whole.view(np.uint64) & _F32_BITS_OF_F64).view(np.float64)

@@ -1,0 +1,66 @@
+"""8×8 matrices of 16-bit elements on the move: `ldmatrix`, `stmatrix` and `movmatrix`."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .. import access
+from ..convergence import converged
+from ..machine import Machine
+from ..ops import Op, Run, instruction
+from .fragments import WARP, Fragment, fragment
+from .registers import matrix_reader, matrix_writer
+
+ELEMENT = np.dtype(np.uint16)
+
+
+@instruction("ldmatrix")
+def load_matrices(op: Op) -> Run:
+    layout, space = _take_layout(op), op.space()
+    rows = _row_addresses(op, op.operands[1], space, layout)
+    write = matrix_writer(op, op.operands[0], layout, ELEMENT)
+
+    def run(m: Machine) -> None:
+        write(m, access.load(m, space, rows(m), ELEMENT, count=8, by="warp"))
+
+    return run
+
+
+@instruction("stmatrix")
+def store_matrices(op: Op) -> Run:
+    layout, space = _take_layout(op), op.space()
+    rows = _row_addresses(op, op.operands[0], space, layout)
+    read = matrix_reader(op, op.operands[1], layout, ELEMENT)
+
+    def run(m: Machine) -> None:
+        access.store(m, space, rows(m), read(m), by="warp")
+
+    return run
+
+
+@instruction("movmatrix")
+def transpose_matrix(op: Op) -> Run:
+    write = matrix_writer(op, op.operands[0], _take_layout(op), ELEMENT)
+    read = matrix_reader(op, op.operands[1], fragment("ldmatrix.x1"), ELEMENT)
+    return lambda m: write(m, read(m))
+
+
+def _take_layout(op: Op) -> Fragment:
+    op.ignore("sync", "aligned", "m8n8", "b16")
+    op.gate = converged(WARP)
+    count = op.take("x1", "x2", "x4") or "x1"
+    return fragment(f"ldmatrix.{count}.trans" if op.take("trans") else f"ldmatrix.{count}")
+
+
+def _row_addresses(
+    op: Op, text: str, space: str, layout: Fragment
+) -> Callable[[Machine], np.ndarray]:
+    """Lane r gives the address of row r; the addresses of any further lanes are ignored."""
+    address = op.address(text, space)
+    rows = layout.shape[0]
+
+    def read(m: Machine) -> np.ndarray:
+        lanes = address(m)
+        return lanes[:, :, :rows] if lanes.shape[2] == WARP else lanes.repeat(rows, axis=2)
+
+    return read
