@@ -57,7 +57,8 @@ def main():
                     failed.append(name)
                     break
                 np.savez_compressed(output, **record)
-    print(f"Recorded {len(CASES) - len(failed)} of {len(CASES)} cases on {record.get('device')}.")
+    source = f"back end {record.get('backend')}, device {record.get('device')}"
+    print(f"Recorded {len(CASES) - len(failed)} of {len(CASES)} cases ({source}).")
     return 1 if failed else 0
 
 
