@@ -35,7 +35,7 @@ class Gpu:
         self.ordinal = 0 if status else int(current)
         self.device = cuda.Device(self.ordinal)
         self.last_kernel = ""
-        self.context = cuda.Context.get_current() if _in_main_thread() else None
+        self.context: Any = cuda.Context.get_current() if _in_main_thread() else None
         if self.context is None:
             self.context = self.device.retain_primary_context()
             # Detaching takes the context off PyCUDA's stack, which must be empty at exit. The

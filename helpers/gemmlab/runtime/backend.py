@@ -1,6 +1,6 @@
 """What the rest of gemmlab may ask of a back end."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -18,7 +18,7 @@ class Scratch(Protocol):
     def address(self) -> int: ...
 
 
-class Backend(Protocol):
+class Backend(Hashable, Protocol):
     name: str  # "gpu" or "sim"
     device: Device
     arch: str  # what kernels are compiled for

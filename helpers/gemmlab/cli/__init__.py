@@ -1,0 +1,38 @@
+"""The `gemmlab` command. Each subcommand is a module with `add_arguments` and `run`."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from gemmlab import __version__
+from gemmlab.errors import CompileError, KernelError
+
+COMMANDS = {
+    "lab": "open the course in JupyterLab",
+    "doctor": "report what works on this machine, and how to mend the rest",
+    "bench": "check and time the stages beside cuBLAS",
+    "soak": "run thousands of random problems and look for wrong results and leaks",
+    "slides": "build slide decks from the lessons",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser(prog="gemmlab", description="A course on GPU matrix products.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if name in argv[:1]:  # the others stay unloaded, so `doctor` runs even if they cannot
+            module = import_module(f"{__name__}.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    args = parser.parse_args(argv)
+    try:
+        return args.run(args)
+    except (CompileError, KernelError, MemoryError, OSError, RuntimeError, ValueError) as error:
+        print(f"gemmlab {argv[0]}: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,95 @@
+"""`gemmlab lab`: give the reader a copy of the course, and open it."""
+
+import argparse
+import hashlib
+import os
+import shlex
+import sys
+from collections.abc import Iterator
+from importlib.util import find_spec
+from pathlib import Path
+
+from gemmlab import runtime
+
+DEFAULT_FOLDER = "gemmlab-course"
+# The hashes of the files as they were handed out. One that still matches holds no work.
+_RECORD = ".gemmlab-originals"
+_LEFTOVERS = {"attempts", "__pycache__", ".ipynb_checkpoints"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "folder",
+        metavar="DIR",
+        nargs="?",
+        type=Path,
+        help="where to copy the lessons and kernels; your edits there are never overwritten "
+        f"(default: the copy that you are in, or else ./{DEFAULT_FOLDER})",
+    )
+    parser.add_argument("--copy-only", action="store_true", help="do not start JupyterLab")
+
+
+def run(args: argparse.Namespace) -> int:
+    original = runtime.course_folder("notebooks").parent
+    folder = (args.folder or _default_folder()).expanduser().resolve()
+    if folder != original:
+        copied, kept = copy_course(folder)
+        print(f"Copied {copied} files to {folder}.")
+        if kept:
+            print("Kept your versions of", ", ".join(kept))
+    if args.copy_only:
+        return 0
+    if not find_spec("jupyterlab"):
+        python = shlex.quote(sys.executable)
+        raise RuntimeError(f"JupyterLab is missing. Run: {python} -m pip install jupyterlab")
+
+    command = [sys.executable, "-m", "jupyterlab", "--ip=127.0.0.1"]
+    command.append("--LabApp.default_url=/lab/tree/notebooks/01_naive.ipynb")
+    if os.geteuid() == 0:  # the only user in most containers
+        command.append("--allow-root")
+    os.chdir(folder)
+    sys.stdout.flush()
+    os.execv(sys.executable, command)
+
+
+def copy_course(folder: Path) -> tuple[int, list[str]]:
+    """Add missing files and renew unedited ones. Returns their number, and the edited ones."""
+    record = folder / _RECORD
+    handed_out = set(record.read_bytes().split()) if record.exists() else set()
+    copied, kept = 0, []
+    for name, contents in _course_files():
+        target = folder / name
+        present = target.read_bytes() if target.exists() else None
+        if present is None or (present != contents and _stamp(name, present) in handed_out):
+            _write(target, contents)
+            copied += 1
+        elif present != contents:
+            kept.append(str(name))
+        handed_out.add(_stamp(name, contents))
+    _write(record, b"\n".join(sorted(handed_out)))
+    return copied, kept
+
+
+def _default_folder() -> Path:
+    nearest = runtime.kernel_folders()[0].parent
+    return nearest if Path.cwd().is_relative_to(nearest) else Path(DEFAULT_FOLDER)
+
+
+def _course_files() -> Iterator[tuple[Path, bytes]]:
+    for part in map(runtime.course_folder, ("notebooks", "kernels")):
+        for path in sorted(part.rglob("*")):
+            name = path.relative_to(part.parent)
+            if path.is_file() and _LEFTOVERS.isdisjoint(name.parts):
+                yield name, path.read_bytes()
+
+
+def _stamp(name: Path, contents: bytes) -> bytes:
+    return hashlib.sha256(bytes(name) + contents).hexdigest().encode()
+
+
+def _write(target: Path, contents: bytes) -> None:
+    # Half a file, left by a full disk, would pass for the reader's edit ever after.
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".{target.name}.part")
+    draft.write_bytes(contents)
+    draft.replace(target)
