@@ -5,6 +5,7 @@ a run of neighbouring elements. Larger fragments are several such tiles.
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -18,7 +19,7 @@ WARPGROUP = 4 * WARP
 PER_REGISTER = {"f16": 2, "bf16": 2, "tf32": 1, "f64": 1, "s8": 4, "u8": 4}
 
 _WMMA_SHAPES = [(16, 16, 16), (32, 8, 16), (8, 32, 16)]
-_SHAPES = {
+_SHAPES: dict[str, dict[str, Sequence[tuple[int, int, int]]]] = {
     "mma": {
         **dict.fromkeys(["f16", "bf16"], ((16, 8, 8), (16, 8, 16))),
         **dict.fromkeys(["s8", "u8"], ((8, 8, 16), (16, 8, 16), (16, 8, 32))),

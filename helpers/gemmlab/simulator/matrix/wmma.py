@@ -46,8 +46,8 @@ class _Tile:
         chunk_bytes = min(16, self._row_bytes)
         self.chunk = chunk_bytes // self.dtype.itemsize
         strip = 2 if types[0] in ("f32", "s32", "f64") else 1
-        self._order = np.arange(height * width // self.chunk).reshape(height, -1, strip)
-        self._order = self._order.transpose(1, 0, 2).ravel()
+        strips = np.arange(height * width // self.chunk).reshape(height, -1, strip)
+        self._order = strips.transpose(1, 0, 2).ravel()
         self._rows, chunks = np.divmod(self._order, width // self.chunk)
         self._offsets = chunks * chunk_bytes
 
