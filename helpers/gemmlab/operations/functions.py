@@ -96,12 +96,9 @@ def plan(
     """
     sums, operators = operand and _operand(operand), semiring and _semiring(semiring)
     options = (out_dtype, stage, precision, split_k, sums, operators)
-    arrays, beta = (a, b, c, out), _beta(c, beta)
-    request, _, _, reachable = _examine(get_backend(), arrays, alpha, beta, options)
-    if not reachable:
-        moved = _moved(arrays, request)
-        request = _examine(request.backend, moved, alpha, beta, options)[0]
-    return request.plan
+    request, kinds, _, _ = _examine(get_backend(), (a, b, c, out), alpha, _beta(c, beta), options)
+    elsewhere = [kind and kind.memory != request.backend.name for kind in kinds]
+    return request.on_copies(elsewhere).plan
 
 
 def _compute(
@@ -145,7 +142,7 @@ def _compute(
 def _examine(
     backend: Backend, arrays: tuple[Any, ...], alpha: Any, beta: Any, options: tuple[Any, ...]
 ) -> tuple[Request, list[Any], list[int], bool]:
-    """The checked request, each array's kind and address, and whether its kernels reach them all."""
+    """The checked request, each array's kind and address, and whether its kernels reach them."""
     kinds: list[Kind | None] = [None] * 4
     forms: list[Any] = [None] * 4
     addresses, memories = [0] * 4, set()

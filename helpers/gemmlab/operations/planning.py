@@ -84,11 +84,11 @@ def add_product(plan: Plan, choice: Choice) -> None:
         plan.defines = dict(choice.stage.settings)
         _add_plain(plan, choice)
     else:
-        plan.defines = _defines(choice)
+        plan.defines = defines_for(choice)
         _add_library(plan, choice)
 
 
-def _defines(choice: Choice) -> Settings:
+def defines_for(choice: Choice) -> Settings:
     product, (a, b) = choice.product, choice.operands
     defines = {
         "TYPE": product.type.upper(),
@@ -110,7 +110,7 @@ def _defines(choice: Choice) -> Settings:
 
 
 def _add_library(plan: Plan, choice: Choice) -> None:
-    product, geometry, defines = choice.product, choice.geometry, _defines(choice)
+    product, geometry, defines = choice.product, choice.geometry, defines_for(choice)
     semiring = product.semiring
     headers = semiring and {"semiring_operators.cuh": semiring.header(product.d.dtype)}
     module = load(choice.stage.file, defines, plan.backend, headers=headers)
@@ -211,7 +211,7 @@ def _add_plain(plan: Plan, choice: Choice) -> None:
             arguments = steps.plain_arguments(*views, top, rows)
             plan.steps.append(steps.launch_step(kernel, grid, choice.geometry.block, 0, arguments))
     if not direct:
-        defines = {key: _defines(choice)[key] for key in ("OUT_TYPE", "HAS_C", "VECTOR_STORE")}
+        defines = {key: defines_for(choice)[key] for key in ("OUT_TYPE", "HAS_C", "VECTOR_STORE")}
         _add_finish(plan, load("finish.cu", defines, plan.backend), choice, Partials(n, start))
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gemmlab.runtime import Backend, announce, fallback_backend, span
+from gemmlab.runtime import Backend, announce, copy_order, fallback_backend, span
 
 from .choosing import MAX_SLICES
 from .planning import Plan, make_plan
@@ -43,6 +43,7 @@ class Request:
         reads_c: bool,
         scaled: bool,
     ) -> None:
+        self.options, self.forms = options, forms
         a_form, b_form, c_form, out_form = forms
         a, b = _matrix("a", Slot.A, a_form), _matrix("b", Slot.B, b_form)
         if a.cols != b.rows:
@@ -74,6 +75,15 @@ class Request:
                 f"{backend.device.name} lacks, so it runs on the simulator."
             )
 
+    def on_copies(self, copied: Sequence[bool]) -> "Request":
+        """The request that follows once those of a, b, c and out have been moved to the device."""
+        forms = [
+            _form_of_copy(form, is_out=slot == Slot.D) if form and moves else form
+            for slot, (form, moves) in enumerate(zip(self.forms, copied, strict=True))
+        ]
+        flags = self.product.c is not None, self.product.scaled
+        return find_request(self.backend, self.backend.generation(), self.options, tuple(forms), *flags)
+
     @cached_property
     def plan(self) -> Plan:
         return make_plan(self.product, self.stage, self.split_k, self.backend)
@@ -89,6 +99,14 @@ def find_request(
     scaled: bool,
 ) -> Request:
     return Request(backend, Options(*options), forms, reads_c, scaled)
+
+
+def _form_of_copy(form: Form, is_out: bool) -> Form:
+    _, shape, strides, dtype = form
+    if len(shape) < 2:
+        return 0, shape, (1,) * len(shape), dtype
+    by_rows = is_out or copy_order(shape, strides) == "C"
+    return 0, shape, (shape[1], 1) if by_rows else (1, shape[0]), dtype
 
 
 def _matrix(name: str, slot: Slot, form: Form | None) -> View:

@@ -38,7 +38,7 @@ def launch_step(
 
     sides = (" × ".join(str(n) for n in each if n > 1) or "1" for each in (grid, block))
     return Step(
-        "{} of {}: {} blocks of {} threads".format(kernel.name, kernel.path.name, *sides), run
+        "{} of {}: {} blocks of {} threads".format(kernel.name, kernel.module.path.name, *sides), run
     )
 
 
@@ -66,7 +66,8 @@ def params(choice: Choice, partials: Partials) -> Arguments:
             at[b.slot] + b.offset, b_pitch,
             at[c.slot], c.row_stride, c.col_stride,
             at[d.slot], d.row_stride, d.col_stride,
-            sums, workspace + partials.products, workspace + partials.sums, workspace + partials.turns,
+            sums,
+            workspace + partials.products, workspace + partials.sums, workspace + partials.turns,
             *sizes, alpha, beta,
         )]
         # fmt: on

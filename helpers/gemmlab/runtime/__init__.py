@@ -2,7 +2,7 @@
 
 from ml_dtypes import bfloat16
 
-from .arrays import empty, to_backend, to_gpu, to_host, write_back
+from .arrays import copy_order, empty, to_backend, to_gpu, to_host, write_back
 from .backend import Backend
 from .choice import backend_name, fallback_backend, get_backend, gpu_status, simulating
 from .compiler import Build, build
@@ -34,6 +34,7 @@ __all__ = [
     "backend_name",
     "bfloat16",
     "build",
+    "copy_order",
     "course_folder",
     "empty",
     "fallback_backend",

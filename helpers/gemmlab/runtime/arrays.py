@@ -96,10 +96,15 @@ def _overlapping(spans: list[tuple[int, int]]) -> list[tuple[int, int, list[int]
     return groups
 
 
+def copy_order(shape: Sequence[int], strides: Sequence[int]) -> str:
+    """The order, "C" or "F", that a device copy of such an array gets."""
+    steps = [abs(step) for step, n in zip(strides, shape, strict=True) if n > 1]
+    return "F" if len(steps) > 1 and 0 < steps[0] < steps[-1] else "C"
+
+
 def _upload(array: Any, backend: Backend) -> Any:
     values = to_host(array)
-    steps = [abs(step) for step, n in zip(values.strides, values.shape, strict=True) if n > 1]
-    order: Any = "F" if len(steps) > 1 and 0 < steps[0] < steps[-1] else "C"
+    order: Any = copy_order(values.shape, values.strides)
     packed = np.asarray(values, _device_type(values.dtype), order)
     copy = backend.empty(packed.shape, packed.dtype, order)
     if packed.size:
