@@ -125,7 +125,7 @@ def test_hints_come_in_steps_and_the_solution_is_a_diff(doubling):
     solution = doubling.solution()
     assert "A shift doubles." in repr(solution)
     assert [row.mark for row in solution.listing.rows] == [" ", "-", "+", " "]
-    assert "<b>" not in doubling._repr_html_()
+    assert "<b>as much" not in doubling._repr_html_()
 
 
 def test_other_conditions_survive_in_stub_and_solution():

@@ -70,6 +70,13 @@ def test_impossible_pictures_are_refused(name, args, options, complaint):
         getattr(gl.draw, name)(*args, **options)
 
 
+def test_the_hierarchy_can_come_from_a_plan():
+    a = np.ones((64, 64), np.float16)
+    plan = gl.plan(a, a, stage=gl.STAGES["mma"].variant(BM=64, BN=64, WM=32, WN=32))
+    drawn = words(gl.draw.hierarchy(plan, instruction=(16, 8)))
+    assert {"block tile\n64×64", "2×2 warps", "2×4 instructions"} <= set(drawn)
+
+
 def test_one_wrong_element_of_millions_is_still_visible():
     wrong = np.zeros((2000, 3000), bool)
     wrong[-1, 0] = True

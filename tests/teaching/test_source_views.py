@@ -63,8 +63,8 @@ def test_a_part_selects_its_lines(file, part, lines):
 
 
 def test_a_missing_part_or_mark_is_named(file):
-    with pytest.raises(ValueError, match=r"my kernel\.cu contains 'thrice'"):
-        gl.source(file, "thrice")
+    with pytest.raises(ValueError, match=r"my kernel\.cu contains 'stray'"):
+        gl.source(file, "stray")
     with pytest.raises(ValueError, match="'Pair'"):
         gl.source(file, "twice", mark="Pair")
 

@@ -26,7 +26,8 @@ def find_lines(code: str, part: Part | None, file: str) -> list[int]:
     bare = _NOT_CODE.sub(lambda match: re.sub(r"[^\n]", " ", match[0]), code)
     spans = _named(bare, part) if _NAME.fullmatch(part) else []
     if not spans:
-        start = sum(len(line) + 1 for line in lines[: line_with(lines, part, file)])
+        searched = bare.split("\n") if _NAME.fullmatch(part) else lines  # a name means code
+        start = sum(len(line) + 1 for line in lines[: line_with(searched, part, file)])
         spans = [(start, _statement_end(bare, start))]
     found: set[int] = set()
     for start, end in spans:

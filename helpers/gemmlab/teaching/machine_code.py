@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+import textwrap
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
@@ -78,7 +79,8 @@ def _section(language: str, texts: list[str], limit: int) -> list[Row]:
     common = ", ".join(f"{count} {name}" for name, count in _tally(texts).most_common(5))
     summary = f"{len(texts)} instructions" + f"; most common: {common}" * bool(texts)
     rows = [note(""), note(f"{language}: {summary}")]
-    rows += [Row(f"  {text}", f"  {html.escape(text)}") for text in texts[:limit]]
+    shown = (textwrap.shorten(text, 94, placeholder=" …") for text in texts[:limit])
+    rows += [Row(f"  {text}", f"  {html.escape(text)}") for text in shown]
     return rows + [note(f"  … and {len(texts) - limit} more")] * (0 < limit < len(texts))
 
 

@@ -45,14 +45,14 @@ def sectors(report: "Report", line: int | str | None = None) -> Picture:
     `line` is a line's number or some of its text. Each line shows its costliest load and store.
     """
     found = _accesses(report, "global", line)
-    figure = new_figure(10, 1.85 * len(found))
-    for axes, (where, access) in zip(
-        figure.subplots(len(found), squeeze=False)[:, 0], found, strict=True
-    ):
+    figure = new_figure(10, 1.9 * len(found) + 0.2)
+    panels = figure.subplots(len(found), gridspec_kw={"hspace": 0.1}, squeeze=False)[:, 0]
+    for axes, (where, access) in zip(panels, found, strict=True):
         _draw_sectors(axes, access)
         used = len(np.unique(access.addresses[access.active])) * access.width
         cost = f"{_counted(access.cost, 'sector')}, {used / (access.cost * SECTOR_BYTES):.0%} used"
         _caption(axes, where, access, cost)
+    panels[-1].set_xlabel("dark: bytes that a lane wants;  pale: bytes that move with them, unused")
     return Picture(figure, "the sectors of global memory that the lanes of a warp touch")
 
 
@@ -65,8 +65,9 @@ def banks(report: "Report", line: int | str | None = None) -> Picture:
     found = _accesses(report, "shared", line)
     tables = [_wavefronts(access) for _, access in found]
     heights = [min(len(table), _MOST_WAVEFRONTS) for table in tables]
-    figure = new_figure(10, 0.29 * sum(heights) + 0.95 * len(found) + 0.2)
-    panels = figure.subplots(len(found), height_ratios=heights, squeeze=False)[:, 0]
+    figure = new_figure(10, 0.29 * sum(heights) + 1.05 * len(found))
+    spacing = {"height_ratios": heights, "hspace": 0.1}
+    panels = figure.subplots(len(found), gridspec_kw=spacing, squeeze=False)[:, 0]
     for axes, (where, access), table in zip(panels, found, tables, strict=True):
         _draw_banks(axes, table)
         _caption(axes, where, access, _counted(access.cost, "wavefront"))
@@ -87,8 +88,8 @@ def _accesses(report: "Report", space: str, line: int | str | None) -> list[tupl
     if not found:
         chosen = "no line" if line is None else f"no line matching {line!r}"
         raise ValueError(f"{chosen} of the profiled kernel touched {space} memory")
-    cheapest_shown = sorted(range(len(found)), key=lambda index: -found[index][1].cost)
-    return [found[index] for index in sorted(cheapest_shown[:_MOST_PANELS])]
+    by_cost = sorted(range(len(found)), key=lambda index: -found[index][1].cost)
+    return [found[index] for index in sorted(by_cost[:_MOST_PANELS])]
 
 
 def _counted(count: int, noun: str) -> str:
@@ -109,9 +110,10 @@ def _draw_sectors(axes: Axes, access: "Access") -> None:
     addresses = access.addresses[lanes].astype(np.int64)
     touched, place = np.unique(addresses // SECTOR_BYTES, return_inverse=True)
     skips = np.diff(touched, prepend=touched[0]) > 1
-    starts = np.arange(len(touched)) + 0.3 * np.cumsum(skips)
-    width = min(8, 32 / (starts[-1] + 1))
-    starts = starts * width + (32 - (starts[-1] + 1) * width) / 2
+    starts = np.arange(len(touched)) + 0.35 * np.cumsum(skips)
+    pitch = min(8, 32 / (starts[-1] + 1))
+    width = pitch - min(0.25, 0.1 * pitch)
+    starts = starts * pitch + (32 - starts[-1] * pitch - width) / 2
     byte = width / SECTOR_BYTES
     lefts = starts[place] + addresses % SECTOR_BYTES * byte
 

@@ -1,11 +1,12 @@
 """Pictures of how a product is cut up: tiles, their hierarchy, their order and slices of K."""
 
-from itertools import pairwise
+from itertools import cycle, pairwise
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import ConnectionPatch
 
+from gemmlab.operations import Plan
 from gemmlab.teaching.draw.shapes import (
     TINTS,
     blank,
@@ -35,7 +36,8 @@ Size = tuple[int, int]
 def _tiled(axes: Axes, corner: tuple[float, float], whole: Size, tile: Size) -> None:
     """A matrix of `whole` (rows, columns), ruled into tiles if they are few enough to see."""
     (x, y), (rows, columns) = corner, whole
-    box(axes, corner, (columns, rows), PALE, edgecolor=GREY)
+    box(axes, corner, (columns, rows), PALE, linewidth=0)
+    box(axes, corner, (columns, rows), "none", edgecolor=GREY, zorder=2.5)
     if max(rows / tile[0], columns / tile[1]) <= 64:
         rule = {"colors": PAPER, "linewidths": 1.2, "zorder": 2}
         axes.hlines(y + np.arange(tile[0], rows, tile[0]), x, x + columns, **rule)  # type: ignore[arg-type]
@@ -82,45 +84,58 @@ def product(
 
 
 @styled()
-def hierarchy(shape: Size, **levels: Size) -> Picture:
-    """D of `shape` (M, N) cut into ever smaller tiles, each level a close-up of the one before.
+def hierarchy(whole: Size | Plan, /, **levels: Size) -> Picture:
+    """D of shape (M, N) cut into ever smaller tiles, each level a close-up of the one before.
 
-    Name the levels, largest first: `block=(128, 128), warp=(64, 32), thread=(8, 8)`.
+    Name the levels, largest first: `block=(128, 128), warp=(64, 32), thread=(8, 8)`. In place of
+    the shape, a `gl.plan` brings its own levels, and any that are named come after them.
     """
+    if isinstance(whole, Plan):
+        sizes = levels = _planned_levels(whole) | levels
+    else:
+        sizes = {"D": whole, **levels}
     if not levels:
-        raise TypeError("name at least one level, such as block=(128, 128)")
-    sizes = {"D": shape, **levels}
+        raise ValueError("there are no tiles to draw: name a level, such as block=(128, 128)")
     require_positive(**{name: min(size) for name, size in sizes.items()})
-    for (outer, whole), (inner, tile) in pairwise(levels.items()):
-        if whole[0] % tile[0] or whole[1] % tile[1]:
-            raise ValueError(f"{inner} tiles of {tile} do not cover a {outer} tile of {whole}")
+    for (outer, size), (inner, tile) in pairwise(levels.items()):
+        if size[0] % tile[0] or size[1] % tile[1]:
+            raise ValueError(f"{inner} tiles of {tile} do not cover a {outer} tile of {size}")
 
     figure = new_figure(min(10.5, 3 * len(sizes)), 3.4)
     figure.get_layout_engine().set(wspace=0.12)  # type: ignore[union-attr, call-arg]
-    panels = figure.subplots(1, len(sizes))
+    panels = figure.subplots(1, len(sizes), squeeze=False)[0]
     zoomed: list[tuple[float, float]] = []  # the right-hand corners of the tile to enlarge
-    parts = [*levels.items(), ("element", (1, 1))]
-    for level, ((name, whole), (part, tile)) in enumerate(zip(sizes.items(), parts, strict=True)):
-        axes, (rows, columns), side = panels[level], whole, max(whole)
+    colours = dict(zip(levels, cycle(PALETTE)))
+    steps = pairwise([*sizes.items(), ("element", (1, 1))])
+    for level, ((name, size), (part, tile)) in enumerate(steps):
+        axes, (rows, columns), side = panels[level], size, max(size)
         blank(axes, side, side)
         x, y = (side - columns) / 2, (side - rows) / 2
-        _tiled(axes, (x, y), whole, tile)
-        down, across = -(-rows // tile[0]), -(-columns // tile[1])
-        axes.set_title(f"{name}{' tile' * bool(level)}\n{rows}×{columns}", weight="bold")
-        axes.set_xlabel(f"{down}×{across} {part}s")
-        if level:
-            box(axes, (x, y), (columns, rows), TINTS[level - 1], linewidth=1.5)
-            for near, far in zip(zoomed, (y, y + rows), strict=True):
-                frames = panels[level - 1].transData, axes.transData
-                line = ConnectionPatch(near, (x, far), *frames, color=GREY, linestyle=":")
-                figure.add_artist(line).set_in_layout(False)
-        if level < len(levels):
+        _tiled(axes, (x, y), size, tile)
+        axes.set_title(f"{name}{' tile' * (name in levels)}\n{rows}×{columns}", weight="bold")
+        axes.set_xlabel(f"{-(-rows // tile[0])}×{-(-columns // tile[1])} {part}s")
+        if name in levels:
+            box(axes, (x, y), (columns, rows), tint(colours[name]), linewidth=0)
+        for near, far in zip(zoomed, (y, y + rows), strict=False):
+            frames = panels[level - 1].transData, axes.transData
+            line = ConnectionPatch(near, (x, far), *frames, color=GREY, linestyle=":")
+            figure.add_artist(line).set_in_layout(False)
+        if part in levels:
             height, width = min(tile[0], rows), min(tile[1], columns)
             left = x + max(0, columns // tile[1] - 1) * tile[1]
-            box(axes, (left, y), (width, height), PALETTE[level], zorder=3)
+            box(axes, (left, y), (width, height), colours[part], zorder=3)
             zoomed = [(left + width, y), (left + width, y + height)]
     names = ", ".join(f"{name} {size[0]}×{size[1]}" for name, size in levels.items())
     return Picture(figure, f"the tile hierarchy: {names}")
+
+
+def _planned_levels(plan: Plan) -> dict[str, Size]:
+    settings = {"block": ("BM", "BN"), "warp": ("WM", "WN"), "thread": ("TM", "TN")}
+    return {
+        level: (int(plan.defines[rows]), int(plan.defines[columns]))
+        for level, (rows, columns) in settings.items()
+        if rows in plan.defines and columns in plan.defines
+    }
 
 
 @styled()

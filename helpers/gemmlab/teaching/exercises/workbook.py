@@ -36,7 +36,7 @@ class Text:
 class Outcome:
     """What a check found. `steps` are the parts that passed, and `error` ended the rest."""
 
-    name: str
+    path: Path
     steps: list[str]
     failed_step: str = ""
     error: Exception | None = None
@@ -49,11 +49,12 @@ class Outcome:
         return self.passed
 
     def __repr__(self) -> str:
-        lines = [f"{'Solved' if self.passed else 'Not solved yet'}: {self.name}"]
+        lines = [f"{'Solved' if self.passed else 'Not solved yet'}: {self.path.name}"]
         lines += [f"  ✓ {step}" for step in self.steps]
         if self.error is not None:
             lines.append(f"  ✗ {self.failed_step}")
-            lines += [f"    {line}" for line in str(self.error).splitlines()]
+            diagnosis = str(self.error).replace(str(self.path), self.path.name)
+            lines += [f"    {line}".rstrip() for line in diagnosis.splitlines()]
         return "\n".join(lines)
 
     def _ipython_display_(self) -> None:
@@ -108,10 +109,10 @@ class Exercise:
                 self.definition.judge(trial)
         # TypeError and ValueError are how a launch refuses a kernel with the wrong signature.
         except (AssertionError, CompileError, KernelError, TypeError, ValueError) as error:
-            return Outcome(name, trial.steps[:-1], "".join(trial.steps[-1:]), error)
+            return Outcome(path, trial.steps[:-1], "".join(trial.steps[-1:]), error)
         if not trial.steps:
             raise RuntimeError(f"the judge of {name} launches nothing")
-        return Outcome(name, trial.steps)
+        return Outcome(path, trial.steps)
 
     def hint(self, number: int | None = None) -> Text:
         """The next hint, or hint `number`, counted from 1."""
