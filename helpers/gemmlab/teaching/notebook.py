@@ -27,9 +27,9 @@ def _attempt(line: str, cell: str) -> object:
 
 
 def show_wrong_elements(error: BaseException | None) -> None:
-    """In a notebook, draw the map of a failed check. For any other error, do nothing."""
+    """In a notebook, draw the map of a failed check, unless every element is wrong."""
     wrong = getattr(error, "wrong", None)
-    if not isinstance(error, AssertionError) or wrong is None or not wrong.size:
+    if not isinstance(error, AssertionError) or wrong is None or wrong.all():
         return
     if notebook_shell():
         from IPython.display import display

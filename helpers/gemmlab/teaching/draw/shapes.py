@@ -68,7 +68,7 @@ def cells(
     pixels = np.array([to_rgb(str(name)) for name in names])[index.reshape(rows, columns)]
     axes.imshow(pixels, extent=(0, columns, rows, 0), interpolation="nearest")
     blank(axes, columns, rows, square)
-    if max(rows, columns) <= 130:
+    if labels is not None or max(rows, columns) <= 48:
         across = [[(0, row), (columns, row)] for row in range(1, rows)]
         down = [[(column, 0), (column, rows)] for column in range(1, columns)]
         axes.add_collection(LineCollection(across + down, colors=PAPER, linewidths=0.8))
