@@ -34,6 +34,7 @@ class Gpu:
         status, current = driver.cuCtxGetDevice()
         self.ordinal = 0 if status else int(current)
         self.device = cuda.Device(self.ordinal)
+        self.total_bytes = self.device.total_memory()
         self.last_kernel = ""
         self.context: Any = cuda.Context.get_current() if _in_main_thread() else None
         if self.context is None:

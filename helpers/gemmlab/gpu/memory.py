@@ -22,11 +22,16 @@ captures: dict[int, list["Allocation"]] = {}
 class Allocation(int):
     """An address that owns its memory. Unlike PyCUDA's own, any thread may drop it."""
 
+    nbytes: int
+
     @property
     def address(self) -> int:
         return int(self)
 
     gpudata = address  # what a bare PyCUDA kernel looks for in an argument
+
+    def __reduce__(self) -> Any:
+        raise TypeError("GPU memory cannot be pickled or deep-copied: use .get() or .copy()")
 
     def __del__(self, finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
         if not finalizing():
@@ -59,7 +64,7 @@ class CapturedAllocation(Allocation):
 def allocate(nbytes: int) -> Allocation:
     activate()
     allocation = Allocation(_allocate(driver.cuMemAlloc, nbytes))
-    allocation.nbytes = nbytes  # type: ignore[attr-defined]
+    allocation.nbytes = nbytes
     return allocation
 
 
@@ -116,19 +121,20 @@ def free_bytes() -> int:
 
 
 def _allocate(call: Callable[..., Any], nbytes: int, *where: Any) -> int:
-    result = call(nbytes or 1, *where)
-    if result[0] == _OUT_OF_MEMORY:
-        gc.collect()
-        free = free_bytes()
-        result = call(nbytes or 1, *where)
-        if result[0] == _OUT_OF_MEMORY:
-            raise MemoryError(f"the GPU has no room for {nbytes:,} more bytes; {free:,} are free")
-    return int(check(result))
+    # A pool that is asked for too much takes all that there is before it gives up.
+    if nbytes <= activate().total_bytes:
+        for _attempt in range(2):
+            result = call(nbytes or 1, *where)
+            if result[0] != _OUT_OF_MEMORY:
+                return int(check(result))
+            gc.collect()
+            _empty_pool()
+    raise MemoryError(f"the GPU has no room for {nbytes:,} more bytes; {free_bytes():,} are free")
 
 
 def _borrow(spare: list[Allocation], nbytes: int) -> Allocation:
     # Allocating inside the graph would work too, but every replay would pay for it.
-    fitting = [each for each in spare if each.nbytes == nbytes]  # type: ignore[attr-defined]
+    fitting = [each for each in spare if each.nbytes == nbytes]
     owner = spare.pop(spare.index(fitting[0])) if fitting else allocate(nbytes)
     loan = CapturedAllocation(owner)
     loan.owner, loan.spare = owner, spare
@@ -147,7 +153,7 @@ def _pool() -> Any:
     properties.location.id = gpu.ordinal
     pool = check(driver.cuMemPoolCreate(properties))
     threshold = driver.CUmemPool_attribute.CU_MEMPOOL_ATTR_RELEASE_THRESHOLD
-    kept = driver.cuuint64_t(gpu.device.total_memory() // 16)
+    kept = driver.cuuint64_t(gpu.total_bytes // 16)
     check(driver.cuMemPoolSetAttribute(pool, threshold, kept))
     return pool
 

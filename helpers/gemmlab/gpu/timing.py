@@ -1,5 +1,6 @@
 """Streams, events and graphs: the tools for timing work on the GPU."""
 
+import gc
 from collections.abc import Callable
 from typing import Any
 
@@ -55,12 +56,14 @@ class Graph:
         handle = handle_of(stream)
         relaxed = driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED  # may allocate
         check(driver.cuStreamBeginCapture(handle, relaxed))
+        gc.disable()  # freeing some forgotten array on the default stream would end the capture
         memory.captures[handle] = self.memory
         try:
             self.result = work()
         finally:
             del memory.captures[handle]
             captured = driver.cuStreamEndCapture(handle)
+            gc.enable()
         graph = check(captured)
         instance = driver.cuGraphInstantiate(graph, 0)
         driver.cuGraphDestroy(graph)

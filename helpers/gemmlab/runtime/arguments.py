@@ -7,14 +7,14 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from .kinds import kind_of, kind_of_type
+from .kinds import is_array, kind_of
 from .signature import Parameter
 
 _LOWEST_ADDRESS = 1 << 32  # a smaller integer in a pointer's place is a size that slipped
 
 
 def is_device_array(value: Any) -> bool:
-    return kind_of_type(type(value)) is not None and kind_of(value).memory != "host"  # type: ignore[arg-type]
+    return is_array(value) and kind_of(value).memory != "host"
 
 
 def pack(parameter: Parameter, value: Any) -> bytes:
@@ -38,7 +38,7 @@ def pack(parameter: Parameter, value: Any) -> bytes:
 def _address(parameter: Parameter, value: Any) -> int:
     if value is None:
         return 0
-    if kind_of_type(type(value)) is None:  # type: ignore[arg-type]
+    if not is_array(value):
         if hasattr(value, "__index__") and (int(value) == 0 or int(value) >= _LOWEST_ADDRESS):
             return int(value)
         raise TypeError(f"takes a device array, not {_name(value)}")

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 
 from .backend import Backend
 from .choice import get_backend, memory_of
-from .kinds import Description, kind_of, kind_of_type, span
+from .kinds import Description, is_array, kind_of, span
 from .recording import note_copy
 
 _ALIGNMENT = 256  # of every allocation, on both back ends
@@ -33,7 +33,7 @@ def to_gpu(array: Any) -> Any:
 
 def to_host(array: Any) -> np.ndarray:
     """Any array as a numpy array. One that is on the host already is not copied."""
-    if kind_of_type(type(array)) is None:  # type: ignore[arg-type]
+    if not is_array(array):
         return np.asarray(array)
     kind = kind_of(array)
     if kind.memory == "gpu":

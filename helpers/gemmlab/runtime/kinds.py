@@ -175,7 +175,7 @@ _torch_cuda = cache(TorchCuda)
 
 def kind_of(array: Any) -> Kind:
     """The adaptor for this array. Raises TypeError for anything else."""
-    kind = kind_of_type(type(array))  # type: ignore[arg-type]
+    kind = _kind_of_type(type(array))
     if type(kind) is TorchCpu and not array.is_cpu:
         if not array.is_cuda:
             raise ValueError(f"the tensor is on {array.device}; move it to the CPU or a CUDA GPU")
@@ -187,10 +187,16 @@ def kind_of(array: Any) -> Kind:
     return kind
 
 
-@cache
-def kind_of_type(array_type: type) -> Kind | None:
+def is_array(value: object) -> bool:
+    return _kind_of_type(type(value)) is not None
+
+
+def _find_kind(array_type: type) -> Kind | None:
     names = (f"{base.__module__.partition('.')[0]}.{base.__name__}" for base in array_type.__mro__)
     return next((_ADAPTORS[name]() for name in names if name in _ADAPTORS), None)
+
+
+_kind_of_type: Callable[[type], Kind | None] = cache(_find_kind)
 
 
 def span(description: Description) -> tuple[int, int]:

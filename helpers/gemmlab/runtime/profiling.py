@@ -6,7 +6,7 @@ from typing import Any
 
 from .choice import simulating
 from .kernel import Kernel
-from .kinds import kind_of, kind_of_type, span
+from .kinds import is_array, kind_of, span
 from .recording import profiled, trace
 from .report import Report
 from .sim_array import SimArray
@@ -30,7 +30,7 @@ def profile(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Repor
     blocks = {
         name: _simulated_blocks(value, copies)
         for name, value in _named_arguments(function, args, kwargs).items()
-        if kind_of_type(type(value))  # type: ignore[arg-type]
+        if is_array(value)
     }
     return Report(launches, blocks, result)
 
@@ -49,7 +49,7 @@ def _simulated_blocks(array: Any, copies: list[tuple[Any, Any]]) -> set[int]:
     low, high = span(kind.describe(array))
     blocks = {array.block.address} if isinstance(array, SimArray) else set()
     for original, block in copies:
-        if kind_of_type(type(original)) and kind_of(original).memory == kind.memory:  # type: ignore[arg-type]
+        if is_array(original) and kind_of(original).memory == kind.memory:
             start, end = span(kind_of(original).describe(original))
             if start < high and low < end:
                 blocks.add(block.address)
