@@ -7,7 +7,6 @@ import numpy as np
 
 from gemmlab import runtime
 from gemmlab.measuring.diagnosis import diagnose
-from gemmlab.measuring.problems import DTYPES, PRECISIONS, type_name
 from gemmlab.measuring.reference import (
     Epilogue,
     Expected,
@@ -17,6 +16,7 @@ from gemmlab.measuring.reference import (
     wrong_elements,
 )
 from gemmlab.measuring.semiring_reference import built_in_name, semiring_product
+from gemmlab.operations.product import DTYPES, PRECISIONS, type_name
 
 
 class CheckError(AssertionError):

@@ -43,7 +43,7 @@ def _place(wrong: np.ndarray) -> str:
     m, n = wrong.shape
     if 0 < bottom < m and 0 < right < n and not wrong[:-bottom, :-right].any():
         return f"the bottom and right edges, from row {m - bottom} and from column {n - right}"
-    bad_rows, bad_columns = wrong.any(axis=1), wrong.any(axis=0)
+    bad_rows, bad_columns = wrong.max(axis=1), wrong.max(axis=0)
     rows, columns = _indices(bad_rows, "row"), _indices(bad_columns, "column")
     if _is_run(bad_rows) and _is_run(bad_columns) and rows and columns:
         return f"one {bad_rows.sum()}×{bad_columns.sum()} tile, {rows} and {columns}"

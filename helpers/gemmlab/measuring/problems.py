@@ -3,21 +3,11 @@
 import operator
 from dataclasses import dataclass
 
-import ml_dtypes
 import numpy as np
 
-DTYPES: dict[str, np.dtype] = {
-    "f32": np.dtype(np.float32),
-    "f64": np.dtype(np.float64),
-    "f16": np.dtype(np.float16),
-    "bf16": np.dtype(ml_dtypes.bfloat16),
-    "int8": np.dtype(np.int8),
-    "tf32": np.dtype(np.float32),
-    "tf32x3": np.dtype(np.float32),
-    "int32": np.dtype(np.int32),
-    "bool": np.dtype(np.bool_),
-}
-PRECISIONS = ("tf32", "tf32x3")
+from gemmlab.operations import SEMIRINGS, Semiring
+from gemmlab.operations.product import DTYPES, PRECISIONS
+
 LAYOUTS = ("nn", "nt", "tn", "tt")
 INTEGER_LIMITS = {"int8": (-128, 128), "int32": (0, 1 << 20), "bool": (0, 2)}
 
@@ -27,7 +17,8 @@ class Problem:
     """D (m×n) = A (m×k) · B (k×n).
 
     `layout` has a letter for A and one for B: "n" is row-major, and "t" is stored transposed.
-    `sums` ("a" or "b") also asks for that operand's sums along K.
+    `sums` ("a" or "b") also asks for that operand's sums along K. `bias` adds a row of N numbers,
+    given as C, to every row of the product.
     """
 
     m: int
@@ -35,21 +26,28 @@ class Problem:
     k: int
     type: str = "f32"
     layout: str = "nn"
-    semiring: str | None = None
+    semiring: str | Semiring | None = None
     sums: str | None = None
+    bias: bool = False
 
     def __post_init__(self) -> None:
         for side in "mnk":
             object.__setattr__(self, side, operator.index(getattr(self, side)))
         if min(self.shape) < 0:
             raise ValueError(f"the sides of a product cannot be negative: {self.shape}")
+        if isinstance(self.semiring, Semiring) and self.semiring == SEMIRINGS.get(
+            self.semiring.name
+        ):
+            object.__setattr__(self, "semiring", self.semiring.name)
         for name, allowed in (("type", DTYPES), ("layout", LAYOUTS), ("sums", (None, "a", "b"))):
             if (given := getattr(self, name)) not in allowed:
                 raise ValueError(f"{name} must be one of {list(allowed)}, not {given!r}")
 
     def __str__(self) -> str:
-        parts = [self.semiring, self.type, f"{self.m}×{self.n}×{self.k}", self.layout]
-        return " ".join(filter(None, parts)) + (f" with sums of {self.sums}" if self.sums else "")
+        semiring = self.semiring if isinstance(self.semiring, str | None) else "custom semiring"
+        parts = [semiring, self.type, f"{self.m}×{self.n}×{self.k}", self.layout]
+        parts += ["with bias" * self.bias, self.sums and f"with sums of {self.sums}"]
+        return " ".join(filter(None, parts))
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -62,10 +60,6 @@ class Problem:
     @property
     def out_dtype(self) -> np.dtype:
         return DTYPES["int32"] if self.type == "int8" else self.dtype
-
-    @property
-    def sums_dtype(self) -> np.dtype:
-        return DTYPES[{"f64": "f64", "int8": "int32"}.get(self.type, "f32")]
 
     @property
     def precision(self) -> str | None:
@@ -85,11 +79,6 @@ class Problem:
         """The traffic of a kernel that reads each operand once and writes the result once."""
         read = (self.m + self.n) * self.k * self.dtype.itemsize
         return read + self.m * self.n * self.out_dtype.itemsize
-
-
-def type_name(dtype: np.dtype) -> str:
-    """The course's name for a numpy type."""
-    return next((name for name, known in DTYPES.items() if known == dtype), dtype.name)
 
 
 def operands(

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from gemmlab import runtime
-from gemmlab.measuring.problems import type_name
 from gemmlab.measuring.reference import EXTRA_ROUNDINGS, Expected, is_exact, roundoff
+from gemmlab.operations import SEMIRINGS, Semiring
+from gemmlab.operations.product import accumulator, type_name
 
 # name: (add, multiply). The checker treats plus_times as the ordinary product that it is.
 OPERATORS: dict[str, tuple[np.ufunc, np.ufunc]] = {
@@ -18,8 +19,7 @@ OPERATORS: dict[str, tuple[np.ufunc, np.ufunc]] = {
     "min_times": (np.minimum, np.multiply),
     "max_times": (np.maximum, np.multiply),
 }
-BUILT_IN = ("plus_times", *OPERATORS, "or_and")
-C_TYPES = {"f32": "float", "f64": "double", "int32": "int", "bool": "bool"}
+TYPES = ("f32", "f64", "int32", "bool")
 TERMS_AT_ONCE = 1 << 17  # fits the processor's cache
 THREADS = 256
 
@@ -27,19 +27,17 @@ THREADS = 256
 def built_in_name(semiring: Any) -> str | None:
     """The name of a built-in semiring, or None for one that the reader wrote."""
     if isinstance(semiring, str):
-        if semiring not in BUILT_IN:
-            raise ValueError(f"semiring must be one of {list(BUILT_IN)}, not {semiring!r}")
+        if semiring not in SEMIRINGS:
+            raise ValueError(f"semiring must be one of {list(SEMIRINGS)}, not {semiring!r}")
         return semiring
-    from gemmlab.operations import SEMIRINGS, Semiring
-
     if not isinstance(semiring, Semiring):
         raise TypeError(f"semiring must be a name or a Semiring, not {type(semiring).__name__}")
     return next((name for name, known in SEMIRINGS.items() if known == semiring), None)
 
 
 def semiring_product(a: np.ndarray, b: np.ndarray, semiring: Any) -> Expected:
-    if type_name(a.dtype) not in C_TYPES:
-        raise TypeError(f"a semiring takes {', '.join(C_TYPES)}, not {type_name(a.dtype)}")
+    if type_name(a.dtype) not in TYPES:
+        raise TypeError(f"a semiring takes {', '.join(TYPES)}, not {type_name(a.dtype)}")
     name = built_in_name(semiring)
     if name is None:
         return _step_by_step(a, b, semiring)
@@ -77,22 +75,21 @@ def _with_numpy(a: np.ndarray, b: np.ndarray, add: np.ufunc, multiply: np.ufunc)
     return result
 
 
-def _step_by_step(a: np.ndarray, b: np.ndarray, semiring: Any) -> Expected:
-    (m, k), n = a.shape, b.shape[1]
-    start = np.full((m, n), _held_in(a.dtype, semiring.zero), a.dtype)
+def _step_by_step(a: np.ndarray, b: np.ndarray, semiring: Semiring) -> Expected:
+    (m, k), n, type = a.shape, b.shape[1], type_name(a.dtype)
+    start = np.full((m, n), _held_in(accumulator(type), semiring.zero), accumulator(type))
     if 0 in (m, n, k):
-        return Expected(start)
-    defines = {
-        "ELEMENT": C_TYPES[type_name(a.dtype)],
-        "MULTIPLY": " ".join(semiring.multiply.splitlines()),
-        "ADD": " ".join(semiring.add.splitlines()),
-    }
-    kernel = runtime.load(Path(__file__).with_suffix(".cu"), defines).get_function("reference")
+        return Expected(start.astype(a.dtype))
+    headers = {"semiring_operators.cuh": semiring.header(a.dtype)}
+    module = runtime.load(
+        Path(__file__).with_suffix(".cu"), {"TYPE": type.upper()}, headers=headers
+    )
+    kernel = module.get_function("reference")
     arrays = [runtime.to_gpu(np.ascontiguousarray(x)) for x in (a, b, start, start)]
     kernel(*arrays, m, n, k, grid=(-(-m * n // THREADS), 1), block=(THREADS, 1, 1))
     fused, separate = (runtime.to_host(x) for x in arrays[2:])
     if is_exact(a.dtype):
-        return Expected(separate)
+        return Expected(separate.astype(a.dtype))
     values = separate.astype(np.float64)
     rounding = (k + EXTRA_ROUNDINGS) * roundoff(a.dtype) * np.abs(values)
     return Expected(values, 4 * np.abs(fused - values) + rounding)

@@ -1,0 +1,108 @@
+"""Check and time the kernels beside cuBLAS, print the results and save them."""
+
+import argparse
+import dataclasses
+import secrets
+from collections.abc import Iterator
+from pathlib import Path
+
+from gemmlab import runtime
+from gemmlab.measuring import benchmark, host_time, results, suites, tables
+from gemmlab.measuring.contenders import compile_ahead
+from gemmlab.measuring.progress import progress
+from gemmlab.measuring.results import Measurement
+
+RANDOM_SHAPES = 42  # in each random suite
+HOST_SUITES = {"host": host_time.calls, "tools": host_time.tools}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("suites", nargs="*", help=f"any of {', '.join(tables.TITLES)} (default: all but tools)")
+    add("--random", type=int, metavar="N", help="draw N shapes for each of aligned and odd")
+    add("--seed", type=int, metavar="S", help="for the random shapes (default: a fresh one)")
+    add("--output", type=Path, default=Path("gemmlab-bench.json"), help="add the results to this")
+    add("--show", type=Path, metavar="FILE", help="print saved results, and measure nothing")
+    add("--report", action="store_true", help="put the recorded results into README.md and docs/")
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.report:
+        from gemmlab.teaching.report import write_report
+
+        print("Wrote", ", ".join(map(str, write_report(Path()))))
+        return 0
+    if args.show:
+        saved = results.load(args.show)
+        _print_machine(saved)
+        return max(_print_suite(suite, saved.measurements) for suite in tables.TITLES)
+
+    names = _chosen_suites(args)
+    seed = secrets.randbelow(10**6) if args.seed is None else args.seed
+    cases = {name: suites.FIXED[name]() for name in names if name in suites.FIXED}
+    for name in suites.RANDOM.keys() & names:
+        cases[name] = suites.random_cases(name, args.random or RANDOM_SHAPES, seed)
+    machine = benchmark.as_results([])
+    results.append(args.output, machine)  # find out now if the results cannot be saved
+    _print_machine(machine)
+    compile_ahead((case.problem, case.contenders) for suite in cases.values() for case in suite)
+
+    status = 0
+    for name in names:
+        found: list[Measurement] = []
+        try:
+            for m in HOST_SUITES[name]() if name in HOST_SUITES else _measure(name, cases[name]):
+                found.append(m)
+                results.append(args.output, dataclasses.replace(machine, measurements=[m]))
+        finally:
+            status |= _print_suite(name, found)
+    print(f"\nSaved in {args.output}")
+    return status
+
+
+def _chosen_suites(args: argparse.Namespace) -> list[str]:
+    default = suites.RANDOM if args.random else [name for name in tables.TITLES if name != "tools"]
+    names = list(dict.fromkeys(args.suites or default))
+    if unknown := [name for name in names if name not in tables.TITLES]:
+        raise ValueError(f"the suites are {', '.join(tables.TITLES)}, not {', '.join(unknown)}")
+    if (args.random is not None and args.random < 1) or (args.seed or 0) < 0:
+        raise ValueError("--random must be at least 1, and --seed at least 0")
+    if names != ["tools"] and runtime.backend_name() != "gpu":
+        raise ValueError(
+            "timing kernels needs a GPU (see `gemmlab doctor`). Without one, run `gemmlab bench "
+            f"tools`, or read an H100's results with --show {results.RECORDED / 'bench.json'}"
+        )
+    return names
+
+
+def _measure(suite: str, cases: list[suites.Case]) -> Iterator[Measurement]:
+    for case in progress(cases, suite):
+        runnable = {
+            label: contender
+            for label, contender in case.contenders.items()
+            if contender.runs_on_gpu(contender.problem(case.problem))
+        }
+        try:
+            found = benchmark.measure(case.problem, runnable)
+        except MemoryError as error:
+            print(f"Skipped {case.problem}: {error}")
+        else:
+            yield from (dataclasses.replace(m, suite=suite) for m in found)
+
+
+def _print_machine(saved: results.Results) -> None:
+    print(f"{saved.gpu}; {', '.join(' '.join(pair) for pair in saved.versions.items())}")
+
+
+def _print_suite(suite: str, measurements: list[Measurement]) -> int:
+    """Returns 1 if a result was wrong or a kernel failed. A missed target is only reported."""
+    found = [m for m in measurements if m.suite == suite]
+    if found:
+        print(f"\n{tables.TITLES[suite]}")
+        if suite in suites.RANDOM:
+            print(tables.shapes_table(found), end="\n\n")
+        print(tables.suite_table(suite, found), flush=True)
+    failed = [m for m in found if m.failure]
+    for m in failed:
+        print(f"\n{m.label} FAILED on {m.problem}:\n{m.failure}")
+    return int(bool(failed))

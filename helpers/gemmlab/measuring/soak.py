@@ -1,0 +1,191 @@
+"""Long runs that look for rare faults: wrong results, stray stores, leaks and races."""
+
+import gc
+import os
+import sys
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gemmlab import operations, runtime
+from gemmlab.measuring import timing
+from gemmlab.measuring.checking import check, check_sums
+from gemmlab.measuring.contenders import explain
+from gemmlab.measuring.problems import LAYOUTS, Problem, operands
+from gemmlab.measuring.progress import progress
+from gemmlab.measuring.reference import is_exact
+from gemmlab.measuring.suites import ALL_TYPES
+from gemmlab.operations import SEMIRINGS, STAGES
+from gemmlab.operations.product import round_up
+
+BATCH = 128  # problems that are compiled side by side
+MARGINS = (16, 16, 1, 3)  # elements around a matrix: half keep its start aligned
+CALLS_PER_SHAPE = 50
+ALLOWED_GROWTH = 8 << 20  # allocators keep a few spare pages
+
+
+class Framed:
+    """A device matrix inside a larger one. The frame is poison to read and shows any store."""
+
+    def __init__(self, values: np.ndarray, order: Any, margin: int) -> None:
+        self.inside = tuple(slice(margin, margin + side) for side in values.shape)
+        shape = [side + 2 * margin for side in values.shape]
+        self.before = np.full(shape, _poison(values.dtype), values.dtype, order)
+        self.before[self.inside] = values
+        self.whole = runtime.to_gpu(self.before)
+        self.view = self.whole[self.inside]
+
+    def read(self) -> np.ndarray:
+        """The matrix as it is now, provided that the frame is intact."""
+        after = runtime.to_host(self.whole)
+        values = after[self.inside].copy()
+        after[self.inside] = self.before[self.inside]
+        if after.tobytes() != self.before.tobytes():
+            raise AssertionError("memory around the output was overwritten")
+        return values
+
+
+def _poison(dtype: np.dtype) -> float:
+    return 77 if is_exact(dtype) else np.nan
+
+
+def _shape(rng: np.random.Generator, largest: int) -> tuple[int, int, int]:
+    """Sides of every scale. A third are multiples of 16, which take the kernels' fast paths."""
+    sides = (1 + (largest - 1) * rng.random(3) ** 2).astype(int).tolist()
+    m, n, k = (round_up(side, 16) if rng.random() < 1 / 3 else side for side in sides)
+    return m, n, k
+
+
+class RandomCall:
+    """One call, decided by a seed and its number."""
+
+    def __init__(self, seed: int, number: int, largest: int) -> None:
+        rng, device = np.random.default_rng([seed, number]), runtime.get_backend().device
+
+        def pick(*choices: Any) -> Any:
+            return choices[rng.integers(len(choices))]
+
+        self.number, self.scales = number, {}
+        self.options: dict[str, Any] = {}
+        able = {x: [t for t in s.types if s.runs_on(device, t)] for x, s in STAGES.items()}
+        stage = pick(None, None, "semiring", *(name for name in able if able[name]))
+        semiring = pick(*SEMIRINGS) if stage == "semiring" else None
+        if semiring:
+            type = "bool" if semiring == "or_and" else pick("f32", "f64", "int32")
+            self.options["semiring"] = semiring
+        else:
+            type = pick(*able.get(stage, ALL_TYPES))
+        sums = None
+        if not semiring and type != "int8" and (stage is None or STAGES[stage].fuses_sums):
+            sums = pick(None, None, "a", "b")
+        self.problem = p = Problem(*_shape(rng, largest), type, pick(*LAYOUTS), semiring, sums)
+        if not semiring:
+            self.scales = pick({}, {}, {"alpha": 2}, {"alpha": -3, "beta": 2})
+            self.options = {"stage": stage, "precision": p.precision, **self.scales}
+            self.options |= {"split_k": pick(None, None, 3)} | ({"operand": sums} if sums else {})
+
+        self.a, self.b = operands(*p.shape, type, seed=number)
+        self.c = (10 * rng.standard_normal((p.m, p.n))).astype(p.out_dtype)
+        start = self.c if "beta" in self.scales else np.full_like(self.c, _poison(p.out_dtype))
+        orders = [*p.orders, pick("C", "C", "F")]
+        self.frames = [
+            Framed(values, order, pick(*MARGINS))
+            for values, order in zip((self.a, self.b, start), orders, strict=True)
+        ]
+        a, b, out = (frame.view for frame in self.frames)
+        self.arrays = {"a": a, "b": b, "out": out} | ({"c": out} if "beta" in self.scales else {})
+        with suppress(Exception):  # `run` will meet the same error, and report it
+            operations.plan(**self.arrays, **self.options)
+
+    def __str__(self) -> str:
+        options = ", ".join(f"{name}={value}" for name, value in self.options.items() if value)
+        return f"problem {self.number}: {self.problem} ({options})"
+
+    def run(self) -> None:
+        p, arguments = self.problem, self.arrays | self.options
+        if p.sums:
+            sums = operations.matmul_reduce_k(**arguments)[1]
+            check_sums(sums, self.a, self.b, operand=p.sums, precision=p.precision)
+        else:
+            (operations.semiring_matmul if p.semiring else operations.matmul)(**arguments)
+        d, c = self.frames[2].read(), self.c if "beta" in self.scales else None
+        check(d, self.a, self.b, c, precision=p.precision, semiring=p.semiring, **self.scales)
+
+
+def random_problems(count: int, largest: int, seed: int) -> Iterator[str]:
+    """Yield a report for each of `count` random calls that goes wrong."""
+    with ThreadPoolExecutor() as pool:
+        for first in progress(range(0, count, BATCH), "random problems"):
+            numbers = range(first, min(first + BATCH, count))
+            for call in list(pool.map(lambda n: RandomCall(seed, n, largest), numbers)):
+                try:
+                    call.run()
+                except Exception as error:
+                    yield f"{call}\n{explain(error)}"
+                    runtime.get_backend().synchronize()  # raises if the GPU is past saving
+
+
+def memory_growth(calls: int, largest: int, seed: int) -> Iterator[str]:
+    """Go round a set of shapes, and report any memory that grows once all have been seen."""
+    rng = np.random.default_rng(seed)
+    shapes = [_shape(rng, largest) for _ in range(max(2, calls // CALLS_PER_SHAPE))]
+    side = max(map(max, shapes))
+    a, b = map(runtime.to_gpu, operands(side, side, side, "f16"))
+
+    def call(number: int) -> None:
+        which = number % len(shapes)
+        m, n, k = shapes[which]
+        operations.matmul(a[:m, :k], b[:k, :n], split_k=2 if which % 2 else None)
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(call, range(len(shapes))))
+    for number in range(len(shapes)):
+        call(number)
+    before = _memory_in_use()
+    for number in progress(range(calls), "repeated calls"):
+        call(number)
+    for name, used in _memory_in_use().items():
+        allowed = 500 + calls // 2 if name == "Python objects" else ALLOWED_GROWTH
+        if (growth := used - before[name]) > allowed:
+            yield f"{growth:,} more {name} after {calls:,} calls"
+
+
+def _memory_in_use() -> dict[str, int]:
+    gc.collect()
+    pages = int(Path("/proc/self/statm").read_text().split()[1])
+    used = {"Python objects": sys.getallocatedblocks()}
+    used["bytes of host memory"] = pages * os.sysconf("SC_PAGE_SIZE")
+    if runtime.backend_name() == "gpu":
+        from gemmlab.gpu.memory import free_bytes
+
+        used["bytes of device memory"] = -free_bytes()
+    return used
+
+
+def two_threads(calls: int, largest: int, seed: int) -> Iterator[str]:
+    """Two threads, each on its own stream, must get the very bits that one alone does."""
+    on_gpu = runtime.backend_name() == "gpu"
+    side = largest | 1  # odd and split, so that both threads keep needing scratch memory
+
+    def prepare(number: int) -> tuple[Any, ...]:
+        a, b = map(runtime.to_gpu, operands(side, side, 3 * side, "f16", seed=seed + number))
+        alone = runtime.to_host(operations.matmul(a, b, split_k=2))
+        check(alone, a, b)
+        return a, b, alone, timing.tools().new_stream() if on_gpu else None
+
+    def differences(job: tuple[Any, ...]) -> int:
+        (a, b, alone, stream), count = job, 0
+        for first in range(0, calls, BATCH):
+            batch = range(min(BATCH, calls - first))
+            queued = [operations.matmul(a, b, split_k=2, stream=stream) for _ in batch]
+            count += sum(runtime.to_host(d).tobytes() != alone.tobytes() for d in queued)
+        return count
+
+    with ThreadPoolExecutor(2) as pool:
+        for number, count in enumerate(pool.map(differences, [prepare(0), prepare(1)])):
+            if count:
+                yield f"thread {number}: {count} of {calls} results differ"

@@ -1,0 +1,155 @@
+"""What `gemmlab bench` measures, and the targets that an H100 is held to."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import cycle, islice, product
+from typing import Any
+
+import numpy as np
+
+from gemmlab.measuring.contenders import Contender
+from gemmlab.measuring.problems import LAYOUTS, Problem
+from gemmlab.measuring.results import Measurement
+from gemmlab.operations import STAGES
+
+CUBE = (4096, 4096, 4096)
+LARGEST_SIDE = 16384
+ALL_TYPES = ("f32", "f64", "f16", "bf16", "int8", "tf32", "tf32x3")
+ODD_TYPES = ("f16", "bf16", "int8")
+
+
+@dataclass(frozen=True)
+class Target:
+    """`met` is given the measurement and, by label, the others that were timed in its rounds."""
+
+    text: str
+    met: Callable[[Any, Mapping[str, Measurement]], bool]
+
+    def __and__(self, other: "Target") -> "Target":
+        return Target(f"{self.text}, {other.text}", lambda *x: self.met(*x) and other.met(*x))
+
+
+def rate(least: float) -> Target:
+    return Target(f"{least:g} T", lambda m, _: m.rate >= least)
+
+
+def ratio(least: float) -> Target:
+    return Target(f"{least:g}×", lambda m, _: (m.ratio or 0) >= least)
+
+
+def host_time(most: float) -> Target:
+    text = f"{most:g} s" if most >= 1 else f"{most * 1e6:g} µs"
+    return Target(text, lambda m, _: m.host_seconds <= most)
+
+
+def near(label: str, share: float) -> Target:
+    def met(m: Any, others: Mapping[str, Measurement]) -> bool:
+        return label in others and m.seconds <= (1 + share) * (others[label].seconds or 0)
+
+    return Target(f"within {share:.0%} of {label}", met)
+
+
+NO_LARGER_ERROR = Target("no larger error", lambda m, _: m.error <= (m.peer_error or 0))
+
+
+@dataclass(frozen=True)
+class Case:
+    """Contenders that are timed in the same rounds."""
+
+    problem: Problem
+    contenders: dict[str, Contender]
+    targets: dict[str, Target] = field(default_factory=dict)
+
+
+def ladder() -> list[Case]:
+    """Every stage of the course at 4096³, in the order of the lessons within each type."""
+
+    def rungs(type: str, layout: str, names: str, **targets: Target) -> Case:
+        contenders = {name: Contender(name) for name in names.split()}
+        return Case(Problem(*CUBE, type, layout), contenders, targets)
+
+    f32_stages = "naive coalesced tiled registers"
+    f32 = rungs("f32", "nn", f32_stages, coalesced=rate(6), tiled=rate(9), registers=ratio(0.95))
+    f32.contenders["hopper, tf32x3"] = Contender("hopper", type="tf32x3")
+    f64 = rungs("f64", "nt", "registers")
+    f64.contenders["dmma, m8n8k4"] = Contender(STAGES["dmma"].variant(name="dmma", MMA_M=8))
+    f64.contenders["dmma"] = Contender("dmma")
+    f64.targets["dmma, m8n8k4"] = rate(32)
+    return [
+        f32,
+        rungs("int8", "nt", "dp4a wmma mma hopper", dp4a=rate(120), mma=rate(850)),
+        rungs("f16", "nt", "registers wmma mma hopper", wmma=rate(350), mma=rate(500)),
+        f64,
+    ]
+
+
+def operators() -> list[Case]:
+    """The stages that compute more than a product, or another kind of product."""
+    reduction = Case(
+        Problem(*CUBE, "bf16", "tn"),
+        {"mma": Contender("mma"), "mma with sums": Contender("mma", sums="a")},
+        {"mma with sums": rate(470) & near("mma", 0.05)},
+    )
+    return [
+        reduction,
+        _left_to_the_library(Problem(*CUBE, "f32", semiring="min_plus"), rate(27.2)),
+        _left_to_the_library(Problem(*CUBE, "int32", semiring="min_plus"), rate(28)),
+    ]
+
+
+def past_cublas() -> list[Case]:
+    def bias_gradient(shape: tuple[int, int, int], type: str = "bf16") -> Problem:
+        return Problem(*shape, type, "tn", sums="a")
+
+    squares = product((4096, 8192), ("bf16", "f16"), LAYOUTS)
+    rows = [(Problem(side, side, side, type, layout), ratio(1)) for side, type, layout in squares]
+    rows += [
+        (Problem(*CUBE, "f64"), ratio(1)),
+        (Problem(*CUBE, "f64", "nt"), ratio(1)),
+        (Problem(*CUBE, "tf32x3"), ratio(2) & NO_LARGER_ERROR),
+        (Problem(4096, 4097, 4096, "f16"), rate(580)),
+        (Problem(4095, 4097, 4099, "f16"), rate(520)),
+        (Problem(8192, 50257, 768, "f16"), rate(450)),
+        (Problem(*CUBE, "int8"), rate(1000)),
+        (Problem(4096, 4097, 4096, "int8"), rate(850)),
+        (bias_gradient((8192, 128, 16384)), ratio(2)),
+        (bias_gradient((8192, 128, 16384), "tf32"), ratio(2)),
+        (bias_gradient((4096, 1024, 16384)), ratio(1.35)),
+        (bias_gradient(CUBE), ratio(1)),
+        (bias_gradient((256, 256, 262144)), ratio(1)),
+    ]
+    return [_left_to_the_library(*row) for row in rows]
+
+
+# A product with a vector does nothing but read memory, so its speed is the roofline's slope.
+BANDWIDTH = Case(Problem(8192, 1, 8192), {"matrix-vector": Contender()})
+
+FIXED: dict[str, Callable[[], list[Case]]] = {
+    "ladder": ladder,
+    "operators": operators,
+    "past": past_cublas,
+    "bandwidth": lambda: [BANDWIDTH],
+}
+# suite: the least geometric mean of a type's ratios, and the least single ratio
+RANDOM = {"aligned": (0.95, 0.6), "odd": (2.0, 1.0)}
+
+
+def random_cases(suite: str, count: int, seed: int) -> list[Case]:
+    """Log-uniform sides: 1 or a multiple of 16 for "aligned", odd and above 512 for "odd"."""
+    rng = np.random.default_rng([seed, list(RANDOM).index(suite)])
+
+    def side() -> int:
+        least = 1 if suite == "aligned" else 512
+        drawn = np.exp(rng.uniform(np.log(least), np.log(LARGEST_SIDE)))
+        return max(1, 16 * round(drawn / 16)) if suite == "aligned" else int(drawn) | 1
+
+    types: Sequence[str] = ALL_TYPES if suite == "aligned" else ODD_TYPES
+    problems = [
+        Problem(side(), side(), side(), type, LAYOUTS[rng.integers(len(LAYOUTS))])
+        for type in islice(cycle(types), count)
+    ]
+    return [Case(problem, {f"seed {seed}": Contender()}) for problem in problems]
+
+
+def _left_to_the_library(problem: Problem, target: Target) -> Case:
+    return Case(problem, {"auto": Contender()}, {"auto": target})

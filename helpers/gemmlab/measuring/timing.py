@@ -1,0 +1,111 @@
+"""Timing calls against each other.
+
+A GPU's clock drifts with its temperature and power, by a tenth within a minute. So the runners
+take turns in many short rounds, in alternating order, and are compared round by round.
+"""
+
+import functools
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from gemmlab import runtime
+from gemmlab.measuring.workload import kernel
+
+ROUNDS = 11
+BURST_SECONDS = 3e-3  # one runner's turn
+MOST_CALLS = 64  # in a turn
+SECONDS_EACH = 0.12  # a slow runner leaves the rounds when it has had this long
+GRAPH_BELOW = 30e-6  # shorter calls end before the host has queued the next
+HOST_CALLS, HOST_BELOW = 16, 200e-6
+FASTEST_CLOCK = 3e9
+
+
+def tools() -> Any:
+    """Streams, events and graphs. Importing them needs a GPU."""
+    from gemmlab.gpu import timing
+
+    return timing
+
+
+@functools.cache
+def shared_stream() -> Any:
+    return tools().new_stream()
+
+
+@dataclass
+class Runner:
+    """A call that takes a stream. With no stream it cannot be captured in a graph."""
+
+    call: Callable[[Any], Any]
+    stream: Any
+    result: Any = None  # of the latest call
+    estimate: float = 0
+    host_seconds: float = 0
+    graph: Any = None
+    times: list[float] = field(default_factory=list)  # seconds a call, in each round
+
+    @property
+    def calls(self) -> int:
+        return max(1, min(round(BURST_SECONDS / self.estimate), MOST_CALLS))
+
+    @property
+    def rounds(self) -> int:
+        return max(1, min(int(SECONDS_EACH / (self.calls * self.estimate)), ROUNDS))
+
+    def run(self, calls: int = 1) -> float:
+        """Queue some calls, and return the host's time for each."""
+        started = time.perf_counter()
+        for _ in range(calls):
+            self.result = self.call(self.stream)
+        return (time.perf_counter() - started) / calls
+
+    def calibrate(self) -> None:
+        """Time a single call roughly, on the GPU and on the host."""
+        self._head_start(HOST_BELOW)
+        start = self._mark()
+        self.host_seconds = self.run()
+        self.estimate = max(self._mark().seconds_since(start), 1e-6)
+        if self.estimate < HOST_BELOW:
+            self.host_seconds = self.run(HOST_CALLS)
+            runtime.get_backend().synchronize()
+
+    def capture(self) -> None:
+        self.graph = tools().Graph(lambda: self.run(self.calls), self.stream)
+
+    def take_turn(self) -> tuple[Any, Any]:
+        """Queue one burst between two events, without waiting for it."""
+        if not self.graph and 2 * self.host_seconds > self.estimate:
+            self._head_start(self.calls * self.host_seconds)
+        start = self._mark()
+        if self.graph:
+            self.graph.replay()
+        else:
+            self.run(self.calls)
+        return start, self._mark()
+
+    def _mark(self) -> Any:
+        return tools().Event().record(self.stream)
+
+    def _head_start(self, seconds: float) -> None:
+        """Hold the GPU back, so that it will not run out of queued work and time the host."""
+        kernel("wait")(int(seconds * FASTEST_CLOCK), grid=1, block=1, stream=self.stream)
+
+
+def need_graphs(runners: Sequence[Runner]) -> bool:
+    """Graphs are for all or for none, since they shorten the gaps between kernels."""
+    capturable = all(runner.stream is not None for runner in runners)
+    return capturable and any(runner.estimate < GRAPH_BELOW for runner in runners)
+
+
+def race(runners: Sequence[Runner]) -> None:
+    """Fill in the `times` of calibrated runners."""
+    turns = [
+        (runner, runner.take_turn())
+        for number in range(ROUNDS)
+        for runner in (runners[::-1] if number % 2 else runners)
+        if number < runner.rounds
+    ]
+    for runner, (start, end) in turns:
+        runner.times.append(end.seconds_since(start) / runner.calls)

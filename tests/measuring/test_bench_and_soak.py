@@ -1,0 +1,124 @@
+import dataclasses
+
+import numpy as np
+import pytest
+
+import gemmlab as gl
+from gemmlab import operations, runtime
+from gemmlab.cli import bench, main
+from gemmlab.measuring import benchmark, results, soak, suites, tables
+from gemmlab.measuring.problems import Problem
+from gemmlab.measuring.results import Measurement, Results
+
+FORMAT_1 = """{"format": 1, "gpu": "H100", "versions": {"cuBLAS": "13.1.0"}, "measurements": [
+{"label": "auto", "problem": {"m": 4096, "n": 4096, "k": 4096, "type": "f32", "layout": "nn",
+ "semiring": "min_plus"}, "suite": "operators", "identity": "1", "kernels": {"semiring.cu": "2"},
+ "seconds": 0.004, "host_seconds": 1e-05, "graph": false, "error": 0.0}]}"""
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "mes résultats.json"
+
+
+def test_format_1_opens(path, capsys):
+    path.write_text("\ufeff" + FORMAT_1, newline="\r\n")
+    assert main(["bench", "--show", str(path)]) == 0
+    row = " ".join(capsys.readouterr().out.splitlines()[-1].split())
+    assert row == "min_plus f32 4096×4096×4096 nn auto 34.4 4.00 ms 27.2 T met"
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (FORMAT_1[:200], "damaged"),
+        ("[]", "damaged"),
+        (FORMAT_1.replace("0.004", '"fast"'), "seconds is 'fast'"),
+        (FORMAT_1.replace('"format": 1', '"format": 2'), "Upgrade gemmlab"),
+        (FORMAT_1.replace("H100", "T4"), "results from T4"),
+    ],
+)
+def test_a_file_that_cannot_be_added_to_is_left_alone(path, text, words):
+    path.write_text(text)
+    with pytest.raises(ValueError, match=words):
+        results.append(path, Results("H100", {}, []))
+    assert path.read_text() == text
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_newer_measurement_replaces_only_its_like(path):
+    semiring = gl.Semiring("a - b", "max(acc, x)", -np.inf)
+    first = Measurement("one", Problem(1, 2, 3, semiring=semiring), "H100", seconds=1.0)
+    other, newer = dataclasses.replace(first, label="two"), dataclasses.replace(first, seconds=2.0)
+    results.append(path, Results("H100", {}, [first, other]))
+    results.append(path, Results("H100", {}, [newer]))
+    assert results.load(path).measurements == [newer, other]
+
+
+def test_an_interrupted_benchmark_keeps_what_it_measured(fake_gpu, path, monkeypatch, capsys):
+    def measure(problem, contenders):
+        if problem.m == 2:
+            raise KeyboardInterrupt
+        return real(problem, contenders)
+
+    real, stage = benchmark.measure, {"coalesced": gl.Contender("coalesced")}
+    cases = [suites.Case(Problem(m, 8, 8), stage, {"coalesced": suites.ratio(1.4)}) for m in (1, 2)]
+    monkeypatch.setitem(suites.FIXED, "ladder", lambda: cases)
+    monkeypatch.setattr(benchmark, "measure", measure)
+    monkeypatch.setattr(bench, "_chosen_suites", lambda args: args.suites)
+    assert main(["bench", "ladder", "--output", str(path)]) == 130
+    assert [m.problem.m for m in results.load(path).measurements] == [1]
+    assert capsys.readouterr().out.endswith("met\n")
+
+
+def test_bench_refuses_to_time_the_simulator(simulator_only, path, capsys):
+    assert main(["bench", "--output", str(path)]) == 1
+    assert "needs a GPU" in capsys.readouterr().err
+    assert not path.exists()
+
+
+def test_random_shapes_keep_to_their_rules():
+    def sides(suite, seed=1):
+        return np.array([case.problem.shape for case in suites.random_cases(suite, 300, seed)])
+
+    aligned, odd = sides("aligned"), sides("odd")
+    assert ((aligned == 1) | (aligned % 16 == 0)).all()
+    assert aligned.min() == 1
+    assert 12000 < aligned.max() <= 16384
+    assert ((odd % 2 == 1) & (odd > 512)).all()
+    assert np.array_equal(odd, sides("odd"))
+    assert not np.array_equal(odd, sides("odd", seed=2))
+
+
+@pytest.mark.parametrize(
+    ("ratios", "verdict"), [((2, 4), "met"), ((1.5, 2), "missed"), ((0.9, 9), "missed")]
+)
+def test_a_random_suite_is_held_to_its_mean_and_to_its_worst(ratios, verdict):
+    found = [Measurement("seed 1", Problem(1, 1, 1), "H100", "odd", ratio=r) for r in ratios]
+    assert tables.suite_table("odd", found).rows[0][-1] == verdict
+
+
+def test_a_small_soak_passes(capsys):
+    sizes = ["--problems", "3", "--calls", "4", "--threaded", "2", "--largest", "12"]
+    assert main(["soak", *sizes, "--seed", "1"]) == 0
+    assert capsys.readouterr().out.count("passed") == 3
+
+
+def test_the_soak_sees_a_store_outside_the_matrix():
+    frame = soak.Framed(np.zeros((2, 3), np.float16), "F", 1)
+    assert not frame.read().any()
+    runtime.write_back(frame.whole[1:2, 4:], np.zeros((1, 1), np.float16))
+    with pytest.raises(AssertionError, match="around the output"):
+        frame.read()
+
+
+def test_the_soak_sees_a_missing_result_and_a_leak(monkeypatch):
+    leaked = []
+
+    def leak(*args, **options):
+        leaked.append([object() for _ in range(9)])
+
+    for name in ("matmul", "matmul_reduce_k", "semiring_matmul", "plan"):
+        monkeypatch.setattr(operations, name, leak)
+    assert len(list(soak.random_problems(10, 30, seed=1))) == 10
+    assert "Python objects" in next(soak.memory_growth(200, 8, seed=1))
