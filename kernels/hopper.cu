@@ -48,7 +48,8 @@ struct Cursor {
 // The producer and the consumers walk the same list. A cluster takes CLUSTER tiles in a column.
 template <class Visit>
 __device__ void for_each_tile(const Params& p, Visit visit) {
-  const unsigned tiles = ceil_div(p.m, BM * CLUSTER) * ceil_div(p.n, BN), rank = blockIdx.x % CLUSTER;
+  const unsigned tiles = ceil_div(p.m, BM * CLUSTER) * ceil_div(p.n, BN),
+                 rank = blockIdx.x % CLUSTER;
   for (unsigned work = blockIdx.x / CLUSTER; work < tiles * p.slices; work += gridDim.x / CLUSTER) {
     Tile tile = find_tile<BM * CLUSTER, BN>(p, work % tiles, work / tiles);
     tile.row += rank * BM;
@@ -87,7 +88,8 @@ __device__ inline void produce(const Params& p, const Maps& maps, Shared& shared
     }
   });
   // The block must stay until the other block's consumers have made their last calls on it.
-  for (int i = 0; CLUSTER > 1 && i < STAGES; ++i, at.advance()) shared.empty[at.stage].wait(at.phase ^ 1);
+  for (int i = 0; CLUSTER > 1 && i < STAGES; ++i, at.advance())
+    shared.empty[at.stage].wait(at.phase ^ 1);
 }
 
 // Tells every producer that writes to a stage that this warp has finished with it.
@@ -213,7 +215,8 @@ __device__ inline void consume(const Params& p, const Maps& maps, Shared& shared
     }
     if (owns_sums(tile)) sums.store(p, tile, warp);
   });
-  if (TMA_STORE && threadIdx.x % 32 == 0) wait_for_stores<0>();  // shared memory ends with the block
+  if (TMA_STORE && threadIdx.x % 32 == 0)
+    wait_for_stores<0>();  // shared memory ends with the block
 }
 
 extern __shared__ __align__(1024) char shared_bytes[];  // the swizzle repeats every 1024 bytes
@@ -227,7 +230,8 @@ extern __shared__ __align__(1024) char shared_bytes[];  // the swizzle repeats e
 extern "C" __global__ void CLUSTER_SHAPE __launch_bounds__(THREADS, 1)
     gemm(const __grid_constant__ Maps maps, const Params p) {
   Shared& shared = *reinterpret_cast<Shared*>(shared_bytes);
-  // The shuffle shows the compiler that a warp agrees, so descriptors can use its uniform registers.
+  // The shuffle shows the compiler that a warp agrees, so descriptors can use its uniform
+  // registers.
   const int warp = __shfl_sync(0xffffffff, threadIdx.x / 32, 0);
   const bool is_producer = threadIdx.x == 32 * CONSUMER_WARPS;
   if (is_producer) {

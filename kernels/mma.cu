@@ -11,13 +11,16 @@ constexpr int BM = 128, BN = 128, BK = 32, WM = 64, WN = 64, STAGES = 3, BLOCKS_
 #include "tf32x3.cuh"
 
 // A panel is as wide as the tile's lines allow, up to the 128 bytes that span all the banks.
-__device__ constexpr int span(int width) { return width * sizeof(In) < 128 ? width * sizeof(In) : 128; }
+__device__ constexpr int span(int width) {
+  return width * sizeof(In) < 128 ? width * sizeof(In) : 128;
+}
 using ATile = SwizzledTile<BM, BK, A_K_MAJOR, span(A_K_MAJOR ? BK : BM)>;
 using BTile = SwizzledTile<BN, BK, B_K_MAJOR, span(B_K_MAJOR ? BK : BN)>;
 #include "pipeline.cuh"
 
 // acc += a·b for 16 rows of A and the left (side 0) or right (side 1) 8 columns of B.
-__device__ inline void mma(Acc (&acc)[4], const Fragment<true>& a, const Fragment<false>& b, int side) {
+__device__ inline void mma(Acc (&acc)[4], const Fragment<true>& a, const Fragment<false>& b,
+                           int side) {
 #if TYPE == F16
   mma_m16n8k16_f16(acc, a.r, b.r + 2 * side);
 #elif TYPE == BF16

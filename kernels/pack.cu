@@ -24,14 +24,17 @@ using Words = Vector<unsigned, 4>;
 __device__ inline Words load_chunk(const In* line, long long stride, int at, int width) {
   const In* first = line + at * stride;
   const unsigned offset = size_t(first) % 16;
-  if (stride == 1 && offset == 0 && at <= width - CHUNK) return *reinterpret_cast<const Words*>(first);
+  if (stride == 1 && offset == 0 && at <= width - CHUNK)
+    return *reinterpret_cast<const Words*>(first);
 
   // Away from the ends, five aligned words that hold the chunk are all inside the line.
   if (stride == 1 && at > 0 && at <= width - 2 * CHUNK) {
-    const unsigned* words = reinterpret_cast<const unsigned*>(reinterpret_cast<const char*>(first) - offset % 4);
+    const unsigned* words =
+        reinterpret_cast<const unsigned*>(reinterpret_cast<const char*>(first) - offset % 4);
     Words chunk;
 #pragma unroll
-    for (int i = 0; i < 4; ++i) chunk.at[i] = __funnelshift_r(words[i], words[i + 1], offset % 4 * 8);
+    for (int i = 0; i < 4; ++i)
+      chunk.at[i] = __funnelshift_r(words[i], words[i + 1], offset % 4 * 8);
     return chunk;
   }
 
@@ -73,7 +76,8 @@ __device__ inline void copy(const Job& job, unsigned block) {
 #pragma unroll
   for (int i = 0; i < PER_THREAD; ++i)
     if (line(i) < job.lines)
-      chunks[i] = load_chunk(job.from + line(i) * job.line_stride, job.element_stride, at(i), job.width);
+      chunks[i] =
+          load_chunk(job.from + line(i) * job.line_stride, job.element_stride, at(i), job.width);
 #pragma unroll
   for (int i = 0; i < PER_THREAD; ++i) store_chunk(job, line(i), at(i), chunks[i]);
 }
@@ -91,7 +95,8 @@ __device__ inline void transpose(const Job& job, unsigned block) {
 #pragma unroll
   for (int i = 0; i < PER_THREAD; ++i)
     if (left + y(i) < job.width)
-      chunks[i] = load_chunk(job.from + (left + y(i)) * job.element_stride, job.line_stride, top + x * CHUNK, job.lines);
+      chunks[i] = load_chunk(job.from + (left + y(i)) * job.element_stride, job.line_stride,
+                             top + x * CHUNK, job.lines);
 #pragma unroll
   for (int i = 0; i < PER_THREAD; ++i)  // swizzled, so that the reads below use all the banks
     *reinterpret_cast<Words*>(&square[y(i)][x ^ (y(i) / CHUNK)]) = chunks[i];
@@ -101,7 +106,8 @@ __device__ inline void transpose(const Job& job, unsigned block) {
   for (int i = 0; i < PER_THREAD; ++i) {
     Chunk chunk;
 #pragma unroll
-    for (int j = 0; j < CHUNK; ++j) chunk.at[j] = square[x * CHUNK + j][(y(i) / CHUNK) ^ x].at[y(i) % CHUNK];
+    for (int j = 0; j < CHUNK; ++j)
+      chunk.at[j] = square[x * CHUNK + j][(y(i) / CHUNK) ^ x].at[y(i) % CHUNK];
     store_chunk(job, top + y(i), left + x * CHUNK, bit_cast<Words>(chunk));
   }
 }

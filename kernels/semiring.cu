@@ -27,9 +27,9 @@ struct Semiring : MultiplyAdd {
 };
 
 #ifdef TROPICAL_INT32  // +1 for min-plus and -1 for max-plus
-// The checks for an integer infinity cost several instructions a step, and Hopper can add and compare in one. So a
-// block first bets that its values are small, with a stand-in for infinity that cannot overflow.
-// If it meets a large value, it does its tile again with the checks.
+// The checks for an integer infinity cost several instructions a step, and Hopper can add and
+// compare in one. So a block first bets that its values are small, with a stand-in for infinity
+// that cannot overflow. If it meets a large value, it does its tile again with the checks.
 struct SmallIntegers {
   static constexpr int SIGN = TROPICAL_INT32, LIMIT = 1 << 28, FAR = SIGN * (4 * LIMIT - 1);
   static constexpr int UNROLL = BK;

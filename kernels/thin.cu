@@ -16,11 +16,13 @@ static_assert(BM % ROWS == 0 && THREADS % THREADS_M == 0 && BM <= THREADS,
               "BM must be a power of two, of at least one load and at most 256");
 
 __device__ inline Vector<In, DEPTH> load_b(Operand b, int k, int col) {
-  if (!B_IS_ONES && B_K_MAJOR && B_VECTOR >= DEPTH) return load_vector<DEPTH>(b.data + col * b.pitch + k);
+  if (!B_IS_ONES && B_K_MAJOR && B_VECTOR >= DEPTH)
+    return load_vector<DEPTH>(b.data + col * b.pitch + k);
   Vector<In, DEPTH> values;
 #pragma unroll
   for (int i = 0; i < DEPTH; ++i)
-    values.at[i] = B_IS_ONES ? In(1.0f) : b.data[B_K_MAJOR ? col * b.pitch + k + i : (k + i) * b.pitch + col];
+    values.at[i] =
+        B_IS_ONES ? In(1.0f) : b.data[B_K_MAJOR ? col * b.pitch + k + i : (k + i) * b.pitch + col];
   return values;
 }
 
@@ -35,7 +37,8 @@ extern "C" __global__ void __launch_bounds__(THREADS) gemm(const Params p) {
   if (row < p.m) {
 #pragma unroll 4
     for (int k = tile.k_begin + share * DEPTH; k < tile.k_end; k += THREADS_K * DEPTH) {
-      const auto a = load_vector<A_VECTOR>(p.a.data + (A_K_MAJOR ? row * p.a.pitch + k : k * p.a.pitch + row));
+      const auto a =
+          load_vector<A_VECTOR>(p.a.data + (A_K_MAJOR ? row * p.a.pitch + k : k * p.a.pitch + row));
       const auto b = load_b(p.b, k, tile.col);
 #pragma unroll
       for (int i = 0; i < A_VECTOR; ++i) sums[i / DEPTH] += Acc(a.at[i]) * Acc(b.at[i % DEPTH]);
@@ -54,7 +57,8 @@ extern "C" __global__ void __launch_bounds__(THREADS) gemm(const Params p) {
     for (int i = 0; i < THREADS_K; i += LANES) total += shares[i + lane][own];
   }
 #pragma unroll
-  for (int apart = LANES / 2; apart > 0; apart /= 2) total += __shfl_xor_sync(0xffffffff, total, apart);
+  for (int apart = LANES / 2; apart > 0; apart /= 2)
+    total += __shfl_xor_sync(0xffffffff, total, apart);
 
   const Turn turn(p, tile);
   Run<1> result[1] = {{tile.row + own, tile.col, {total}}};

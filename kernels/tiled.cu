@@ -5,7 +5,7 @@
 #define TILE 32
 #endif
 
-extern "C" __global__ void __launch_bounds__(TILE * TILE)
+extern "C" __global__ void __launch_bounds__(TILE* TILE)
     gemm(const float* a, const float* b, float* d, int m, int n, int k) {
   __shared__ float a_tile[TILE][TILE];
   __shared__ float b_tile[TILE][TILE];

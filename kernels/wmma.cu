@@ -15,8 +15,14 @@ using BTile = PaddedTile<BN, BK, B_K_MAJOR, 16 / sizeof(In)>;
 
 namespace wmma = nvcuda::wmma;
 
-template <bool ROW_MAJOR> struct Order { using Tag = wmma::row_major; };
-template <> struct Order<false> { using Tag = wmma::col_major; };
+template <bool ROW_MAJOR>
+struct Order {
+  using Tag = wmma::row_major;
+};
+template <>
+struct Order<false> {
+  using Tag = wmma::col_major;
+};
 
 struct Warp {
   static constexpr int STEP_K = 16, ROWS = WM / 16, COLS = WN / 16;
@@ -49,7 +55,8 @@ struct Warp {
   __device__ void spill(Slab<WN>& slab, int row) const {
 #pragma unroll
     for (int j = 0; j < COLS; ++j)
-      wmma::store_matrix_sync(&slab.values[0][16 * j], acc[row / 16][j], slab.PITCH, wmma::mem_row_major);
+      wmma::store_matrix_sync(&slab.values[0][16 * j], acc[row / 16][j], slab.PITCH,
+                              wmma::mem_row_major);
   }
 };
 

@@ -13,7 +13,9 @@ struct Fragment {
   unsigned r[4];
 
   __device__ static int mn_of(int quarter) { return 8 * (IS_A ? quarter % 2 : quarter / 2); }
-  __device__ static int k_of(int quarter) { return FRAGMENT_K / 2 * (IS_A ? quarter / 2 : quarter % 2); }
+  __device__ static int k_of(int quarter) {
+    return FRAGMENT_K / 2 * (IS_A ? quarter / 2 : quarter % 2);
+  }
 
   template <class SharedTile>
   __device__ void load(SharedTile& tile, int mn, int k) {
@@ -26,7 +28,8 @@ struct Fragment {
       static_assert(SharedTile::K_MAJOR || sizeof(In) == 4, "int8 operands must be K-major");
 #pragma unroll
       for (int i = 0; i < 4; ++i)  // ldmatrix transposes only 16-bit elements
-        r[i] = *reinterpret_cast<unsigned*>(element(tile, mn + mn_of(i) + lane / 4, k + k_of(i) + lane % 4));
+        r[i] = *reinterpret_cast<unsigned*>(
+            element(tile, mn + mn_of(i) + lane / 4, k + k_of(i) + lane % 4));
     }
   }
 

@@ -14,7 +14,9 @@ struct alignas(8) Barrier {
   unsigned long long state;
 
   __device__ void init(int arrivals) {
-    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(shared_address(this)), "r"(arrivals) : "memory");
+    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(shared_address(this)),
+                 "r"(arrivals)
+                 : "memory");
   }
 
   __device__ void arrive() {
@@ -23,23 +25,33 @@ struct alignas(8) Barrier {
 
   // Arrives at this barrier's twin in another block of the cluster.
   __device__ void arrive_in_block(int rank) {
-    asm volatile("{ .reg .b32 twin;\n"
-                 "mapa.shared::cluster.u32 twin, %0, %1;\n"
-                 "mbarrier.arrive.shared::cluster.b64 _, [twin]; }" ::"r"(shared_address(this)), "r"(rank) : "memory");
+    asm volatile(
+        "{ .reg .b32 twin;\n"
+        "mapa.shared::cluster.u32 twin, %0, %1;\n"
+        "mbarrier.arrive.shared::cluster.b64 _, [twin]; }" ::"r"(shared_address(this)),
+        "r"(rank)
+        : "memory");
   }
 
   // Arrives, and holds the phase open until copies have brought that many bytes.
   __device__ void arrive_and_expect(int bytes) {
-    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(shared_address(this)), "r"(bytes) : "memory");
+    asm volatile(
+        "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(shared_address(this)),
+        "r"(bytes)
+        : "memory");
   }
 
   // Waits until the phase with this parity is over. A new barrier counts phase 1 as over.
   __device__ void wait(int phase) {
     int over;
     do {
-      asm volatile("{ .reg .pred p;\n"
-                   "mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2;\n"
-                   "selp.b32 %0, 1, 0, p; }" : "=r"(over) : "r"(shared_address(this)), "r"(phase) : "memory");
+      asm volatile(
+          "{ .reg .pred p;\n"
+          "mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2;\n"
+          "selp.b32 %0, 1, 0, p; }"
+          : "=r"(over)
+          : "r"(shared_address(this)), "r"(phase)
+          : "memory");
     } while (!over);
   }
 };
@@ -61,22 +73,30 @@ __device__ inline void prefetch_map(const TensorMap& map) {
 }
 
 __device__ inline void tma_load(void* to, const TensorMap& map, int x, int y, Barrier& full) {
-  asm volatile("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes "
-               "[%0], [%1, {%2, %3}], [%4];" ::"r"(shared_address(to)), "l"(&map), "r"(x), "r"(y),
-               "r"(shared_address(&full)) : "memory");
+  asm volatile(
+      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes "
+      "[%0], [%1, {%2, %3}], [%4];" ::"r"(shared_address(to)),
+      "l"(&map), "r"(x), "r"(y), "r"(shared_address(&full))
+      : "memory");
 }
 
 // The same box lands at the same place in each block of the bit mask, and tells each one's barrier.
-__device__ inline void tma_load_multicast(void* to, const TensorMap& map, int x, int y, Barrier& full, unsigned short blocks) {
-  asm volatile("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
-               ".multicast::cluster [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(shared_address(to)), "l"(&map),
-               "r"(x), "r"(y), "r"(shared_address(&full)), "h"(blocks) : "memory");
+__device__ inline void tma_load_multicast(void* to, const TensorMap& map, int x, int y,
+                                          Barrier& full, unsigned short blocks) {
+  asm volatile(
+      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
+      ".multicast::cluster [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(shared_address(to)),
+      "l"(&map), "r"(x), "r"(y), "r"(shared_address(&full)), "h"(blocks)
+      : "memory");
 }
 
 // Stores a box in matrix z of a stack of matrices. What lies past an edge is dropped.
 __device__ inline void tma_store(const TensorMap& map, int x, int y, int z, const void* from) {
-  asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];\n"
-               "cp.async.bulk.commit_group;" ::"l"(&map), "r"(x), "r"(y), "r"(z), "r"(shared_address(from)) : "memory");
+  asm volatile(
+      "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];\n"
+      "cp.async.bulk.commit_group;" ::"l"(&map),
+      "r"(x), "r"(y), "r"(z), "r"(shared_address(from))
+      : "memory");
 }
 
 // Waits until at most PENDING of this thread's stores are still reading shared memory.
@@ -87,8 +107,10 @@ __device__ void wait_for_stores() {
 
 // The reverse of ldmatrix.
 __device__ inline void stmatrix(void* row, const unsigned (&r)[4]) {
-  asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(shared_address(row)),
-               "r"(r[0]), "r"(r[1]), "r"(r[2]), "r"(r[3]) : "memory");
+  asm volatile(
+      "stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(shared_address(row)),
+      "r"(r[0]), "r"(r[1]), "r"(r[2]), "r"(r[3])
+      : "memory");
 }
 
 // ---- Clusters, and registers that move between the warpgroups of a block.

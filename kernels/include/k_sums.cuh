@@ -13,7 +13,8 @@ struct KSums {
     for (int quarter = 0; quarter < 4; ++quarter) {
       const auto elements = bit_cast<Vector<In, PER_REGISTER>>(fragment.r[quarter]);
 #pragma unroll
-      for (int i = 0; i < PER_REGISTER; ++i) sum[fragment.mn_of(quarter) / 8] += float(elements.at[i]);
+      for (int i = 0; i < PER_REGISTER; ++i)
+        sum[fragment.mn_of(quarter) / 8] += float(elements.at[i]);
     }
   }
 

@@ -12,9 +12,13 @@
 
 // As numpy's: a NaN on either side gives NaN, where CUDA's min and max would drop it.
 template <class T>
-__device__ T minimum(T x, T y) { return x < y || x != x ? x : y; }
+__device__ T minimum(T x, T y) {
+  return x < y || x != x ? x : y;
+}
 template <class T>
-__device__ T maximum(T x, T y) { return x > y || x != x ? x : y; }
+__device__ T maximum(T x, T y) {
+  return x > y || x != x ? x : y;
+}
 
 #if __CUDA_ARCH__ >= 800
 __device__ inline float minimum(float x, float y) {
@@ -37,8 +41,12 @@ __device__ inline int absorb_or_saturate(int a, int b, long long exact) {
 }
 
 template <class T>
-__device__ T plus(T a, T b) { return a + b; }
+__device__ T plus(T a, T b) {
+  return a + b;
+}
 template <class T>
-__device__ T times(T a, T b) { return a * b; }
+__device__ T times(T a, T b) {
+  return a * b;
+}
 __device__ inline int plus(int a, int b) { return absorb_or_saturate(a, b, (long long)a + b); }
 __device__ inline int times(int a, int b) { return absorb_or_saturate(a, b, (long long)a * b); }

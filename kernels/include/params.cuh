@@ -64,8 +64,12 @@ __device__ Tile find_tile(const Params& p, unsigned index, int slice) {
   const unsigned top = index / per_group * GROUP, within = index % per_group;
   const unsigned height = min(GROUP, ceil_div(p.m, ROWS) - top);
   const int k_begin = slice * p.k_per_slice;
-  return {int(index), slice, int(top + within % height) * ROWS, int(within / height) * COLS,
-          k_begin, k_begin + min(p.k_per_slice, p.k - k_begin)};
+  return {int(index),
+          slice,
+          int(top + within % height) * ROWS,
+          int(within / height) * COLS,
+          k_begin,
+          k_begin + min(p.k_per_slice, p.k - k_begin)};
 }
 
 // Every tile in a row of tiles sees the same rows of A, so only the first sums them. B likewise.

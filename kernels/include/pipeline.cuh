@@ -61,7 +61,8 @@ struct Copier {
     for (int i = 0; i < COPIES; ++i) {
       const int down = i * LINES_AT_ONCE;
       if (i * PARTS / COPIES == part)
-        copy_async(to.in_line(line + down, along), from + down * pitch, down < lines_left ? bytes : 0);
+        copy_async(to.in_line(line + down, along), from + down * pitch,
+                   down < lines_left ? bytes : 0);
     }
   }
 

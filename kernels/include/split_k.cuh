@@ -34,7 +34,8 @@ struct Turn {
   __device__ Turn(const Params& p, const Tile& tile)
       : counter(p.turns + size_t(tile.index) * 32 + threadIdx.x / 32), slice(tile.slice) {
     if (!SERIAL_SPLIT) return;
-    while (load_acquire(counter) != slice) {}
+    while (load_acquire(counter) != slice) {
+    }
   }
 
   __device__ ~Turn() {

@@ -19,20 +19,48 @@
 #define OUT_TYPE (TYPE == INT8 ? INT32 : TYPE)
 #endif
 
-template <int ID> struct Element { using Stored = float; using Summed = float; };
-template <> struct Element<F64> { using Stored = double; using Summed = double; };
-template <> struct Element<INT8> { using Stored = signed char; using Summed = int; };
-template <> struct Element<INT32> { using Stored = int; using Summed = int; };
-template <> struct Element<BOOL> { using Stored = bool; using Summed = int; };
+template <int ID>
+struct Element {
+  using Stored = float;
+  using Summed = float;
+};
+template <>
+struct Element<F64> {
+  using Stored = double;
+  using Summed = double;
+};
+template <>
+struct Element<INT8> {
+  using Stored = signed char;
+  using Summed = int;
+};
+template <>
+struct Element<INT32> {
+  using Stored = int;
+  using Summed = int;
+};
+template <>
+struct Element<BOOL> {
+  using Stored = bool;
+  using Summed = int;
+};
 
 // These two headers take longer to compile than most kernels do, so only their users get them.
 #if TYPE == F16 || OUT_TYPE == F16
 #include <cuda_fp16.h>
-template <> struct Element<F16> { using Stored = half; using Summed = float; };
+template <>
+struct Element<F16> {
+  using Stored = half;
+  using Summed = float;
+};
 #endif
 #if TYPE == BF16 || OUT_TYPE == BF16
 #include <cuda_bf16.h>
-template <> struct Element<BF16> { using Stored = nv_bfloat16; using Summed = float; };
+template <>
+struct Element<BF16> {
+  using Stored = nv_bfloat16;
+  using Summed = float;
+};
 #endif
 
 using In = Element<TYPE>::Stored;       // elements of A and B

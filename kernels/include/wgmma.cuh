@@ -13,14 +13,17 @@ __device__ unsigned long long descriptor(SharedTile& tile, int mn, int k) {
   constexpr unsigned long long TO_NEXT_PANEL = SharedTile::K_MAJOR ? 16 : SharedTile::PANEL_BYTES;
   constexpr unsigned long long TO_NEXT_8_LINES = 8 * 128, SWIZZLE_128_BYTES = 1;
   const unsigned start = shared_address(element(tile, mn, k)) & 0x3ffff;
-  return start / 16 | TO_NEXT_PANEL / 16 << 16 | TO_NEXT_8_LINES / 16 << 32 | SWIZZLE_128_BYTES << 62;
+  return start / 16 | TO_NEXT_PANEL / 16 << 16 | TO_NEXT_8_LINES / 16 << 32 |
+         SWIZZLE_128_BYTES << 62;
 }
 
 // Comes before the first wgmma that uses registers which other instructions have touched.
 __device__ inline void wgmma_fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 
 // Closes a group: the products started since the last call.
-__device__ inline void wgmma_commit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+__device__ inline void wgmma_commit() {
+  asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+}
 
 // Waits until at most PENDING groups are still running.
 template <int PENDING>
@@ -60,22 +63,25 @@ __device__ void wgmma_wait() {
 #define QUOTE(x) QUOTE_VALUE(x)
 
 #define WGMMA(A_OPERAND, TRANSPOSE_A)                                                          \
-  asm volatile("{ .reg .pred keep;\nsetp.ne.b32 keep, %6, 0;\n"                                \
-               "wgmma.mma_async.sync.aligned.m64n" QUOTE(BN) DEPTH_AND_TYPES                   \
-               " {" PASTE(NAMES_, BN) "}, " A_OPERAND ", %5, keep" SIGNS TRANSPOSE_A           \
-               PASTE(TRANSPOSE_, B_K_MAJOR) "; }"                                              \
-               : "+r"(r.r[0]), "+r"(r.r[1]), "+r"(r.r[2]), "+r"(r.r[3]), "+l"(a), "+l"(b),     \
-                 "+r"(keep), PASTE(VALUES_, BN)::"memory")
+  asm volatile(                                                                                \
+      "{ .reg .pred keep;\nsetp.ne.b32 keep, %6, 0;\n"                                         \
+      "wgmma.mma_async.sync.aligned.m64n" QUOTE(BN) DEPTH_AND_TYPES                            \
+      " {" PASTE(NAMES_, BN) "}, " A_OPERAND                                                   \
+                             ", %5, keep" SIGNS TRANSPOSE_A PASTE(TRANSPOSE_, B_K_MAJOR) "; }" \
+      : "+r"(r.r[0]), "+r"(r.r[1]), "+r"(r.r[2]), "+r"(r.r[3]), "+l"(a), "+l"(b), "+r"(keep),  \
+        PASTE(VALUES_, BN)::"memory")
 
 // acc = a·b + (keep ? acc : 0). Warp w of the four holds rows 16w to 16w + 15, as BN / 8
 // accumulators of mma.sync side by side.
-__device__ inline void wgmma(Acc (&acc)[BN / 2], unsigned long long a, unsigned long long b, int keep) {
+__device__ inline void wgmma(Acc (&acc)[BN / 2], unsigned long long a, unsigned long long b,
+                             int keep) {
   Fragment<true> r{};
   WGMMA("%4", PASTE(TRANSPOSE_, A_K_MAJOR));
 }
 
 // The same, with each warp's 16 rows of A in registers.
-__device__ inline void wgmma(Acc (&acc)[BN / 2], Fragment<true>& r, unsigned long long b, int keep) {
+__device__ inline void wgmma(Acc (&acc)[BN / 2], Fragment<true>& r, unsigned long long b,
+                             int keep) {
   unsigned long long a = 0;
   WGMMA("{%0, %1, %2, %3}", "");
 }

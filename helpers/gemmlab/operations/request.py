@@ -82,7 +82,9 @@ class Request:
             for slot, (form, moves) in enumerate(zip(self.forms, copied, strict=True))
         ]
         flags = self.product.c is not None, self.product.scaled
-        return find_request(self.backend, self.backend.generation(), self.options, tuple(forms), *flags)
+        return find_request(
+            self.backend, self.backend.generation(), self.options, tuple(forms), *flags
+        )
 
     @cached_property
     def plan(self) -> Plan:

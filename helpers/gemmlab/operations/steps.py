@@ -38,7 +38,8 @@ def launch_step(
 
     sides = (" × ".join(str(n) for n in each if n > 1) or "1" for each in (grid, block))
     return Step(
-        "{} of {}: {} blocks of {} threads".format(kernel.name, kernel.module.path.name, *sides), run
+        "{} of {}: {} blocks of {} threads".format(kernel.name, kernel.module.path.name, *sides),
+        run,
     )
 
 

@@ -1,0 +1,79 @@
+"""Arrays placed inside larger ones, so that a kernel that strays is caught."""
+
+import numpy as np
+import pytest
+
+import gemmlab as gl
+from gemmlab import runtime
+
+PAIRS = [(stage.name, type) for stage in gl.STAGES.values() for type in stage.types]
+MAIN_PAIRS = [(stage.name, stage.types[0]) for stage in gl.STAGES.values()]
+# The simulator has time for each stage's first type. A GPU takes them all.
+EVERY_STAGE = [
+    pytest.param(*pair, marks=() if pair in MAIN_PAIRS else pytest.mark.gpu) for pair in PAIRS
+]
+MARGIN = 16  # rows and columns around a placed array; keeps its rows aligned for any type
+
+
+def precision_of(type):
+    return type if type.startswith("tf32") else None
+
+
+def poison(dtype):
+    return 77 if np.dtype(dtype).kind == "i" else np.nan
+
+
+class Placed:
+    """`values` as the view `.array` of a device array that is poison everywhere else."""
+
+    def __init__(self, values, order="C", shift=0, step=(1, 1), aligned=True):
+        self.turned = order == "F"
+        values = values.T if self.turned else values
+        rows, cols = (n * abs(s) for n, s in zip(values.shape, step, strict=True))
+        width = -(-cols // MARGIN) * MARGIN + 2 * MARGIN + (not aligned)
+        self.before = np.full((rows + 2, width), poison(values.dtype), values.dtype)
+        self.window = (_span(1, rows, step[0]), _span(MARGIN + shift, cols, step[1]))
+        self.before[self.window] = values
+        self.whole = gl.to_gpu(self.before)
+        self.array = self.whole[self.window].T if self.turned else self.whole[self.window]
+
+    def assert_surroundings_untouched(self):
+        after = gl.to_host(self.whole)
+        after[self.window] = self.before[self.window]
+        assert after.tobytes() == self.before.tobytes()
+
+
+def _span(start, length, step):
+    return (
+        slice(start, start + length, step)
+        if step > 0
+        else slice(start + length - 1, start - 1, step)
+    )
+
+
+def multiply_and_check(a, b, stage, type, **options):
+    precision = precision_of(type)
+    d = gl.matmul(a, b, stage=stage, precision=precision, **options)
+    gl.check(d, a, b, precision=precision)
+    return d
+
+
+def gpu_has_room(nbytes):
+    from gemmlab.gpu.memory import free_bytes
+
+    return runtime.backend_name() == "gpu" and free_bytes() > nbytes
+
+
+LIBRARY_TILES = {
+    "registers": {"BM": 32, "BN": 32, "BK": 8, "WM": 16, "WN": 32, "TM": 4, "TN": 4},
+    "dp4a": {"BM": 32, "BN": 32, "BK": 8, "WM": 16, "WN": 32, "TM": 4, "TN": 4},
+    "wmma": {"BM": 32, "BN": 32, "WM": 16, "WN": 16},
+    "dmma": {"BM": 32, "BN": 32, "WM": 16, "WN": 16},
+    "mma": {"BM": 32, "BN": 32, "WM": 16, "WN": 16},
+    "hopper": {"BM": 64, "BN": 32, "CLUSTER": 1, "STAGES": 3},
+}
+
+
+def small(stage):
+    """One small tile for every shape, which saves compiling another kernel for each."""
+    return gl.STAGES[stage].variant(**LIBRARY_TILES.get(stage, {}))

@@ -1,0 +1,41 @@
+"""Every kernel builds for every architecture that it claims."""
+
+import pytest
+
+import gemmlab as gl
+from gemmlab import runtime
+from gemmlab.operations.choosing import choose
+from gemmlab.operations.planning import defines_for
+from gemmlab.operations.product import DTYPES, Product, Slot, View
+
+CAPABILITIES = (75, 80, 86, 89, 90, 120)
+
+
+@pytest.mark.parametrize("capability", CAPABILITIES)
+@pytest.mark.parametrize("stage", gl.STAGES.values(), ids=gl.STAGES)
+def test_stages_build(stage, capability):
+    device = runtime.Device("any", capability, 100, 64 << 10, 64 << 10)
+    types = [type for type in stage.types if stage.runs_on(device, type)]
+    # Without tensor cores, the types differ only in a conversion.
+    for type in types[:1] if stage.name in ("registers", "thin") else types:
+        a, b = (View(slot, DTYPES[type], 32, 32, 32, 1) for slot in (Slot.A, Slot.B))
+        d = View(Slot.D, DTYPES["int32" if type == "int8" else type], 32, 32, 32, 1)
+        defines = defines_for(choose(Product(type, a, b, None, d), stage, 1, device))
+        assert runtime.build(stage.file, device.arch, defines).cubin
+
+
+def oldest_capability(path):
+    """A kernel that no stage declares says what it needs in its opening comment, as in "sm_80"."""
+    opening = path.read_text().split("\n\n")[0]
+    return max((each for each in CAPABILITIES if f"sm_{each}" in opening), default=75), opening
+
+
+@pytest.mark.parametrize(
+    "path", sorted(runtime.course_folder("kernels").glob("*.cu")), ids=lambda path: path.name
+)
+def test_each_file_builds_alone(path):
+    oldest, opening = oldest_capability(path)
+    declared = any(stage.file == path.name for stage in gl.STAGES.values())
+    only_hopper = declared or "sm_90" in opening
+    for capability in [90] if only_hopper else [c for c in CAPABILITIES if c >= oldest]:
+        assert runtime.build(path, runtime.Device("any", capability, 1, 1, 1).arch).cubin

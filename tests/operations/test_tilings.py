@@ -1,0 +1,112 @@
+"""Every tiling builds, fits and is right, on each GPU that it is offered to."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from placing import multiply_and_check, precision_of
+
+import gemmlab as gl
+from gemmlab import runtime
+from gemmlab.runtime.sim_backend import SimBackend
+
+TILINGS = [
+    pytest.param(
+        stage.variant(**tiling.settings),
+        type,
+        id=f"{stage.name}-{type}-{'-'.join(map(str, tiling.settings.values()))}",
+        marks=() if index == 0 and type == stage.types[0] else pytest.mark.gpu,
+    )
+    for stage in gl.STAGES.values()
+    for type, support in stage.support.items()
+    for index, tiling in enumerate(support.tilings)
+]
+
+
+@pytest.mark.parametrize(("stage", "type"), TILINGS)
+def test_each_tiling(stage, type):
+    shape = (2200, 2320, 400) if gl.backend_name() == "gpu" else (144, 272, 80)
+    layout = ["nn", "nt", "tn", "tt"][len(stage.name + type) % 4]
+    if stage.file == "thin.cu":
+        shape = (shape[0], 2, shape[2])
+    multiply_and_check(*gl.operands(*shape, type, layout), stage, type)
+
+
+@pytest.mark.parametrize(
+    ("stage", "settings", "rule"),
+    [
+        ("registers", {"BM": 96, "WM": 64}, "warp tiles must cover the block tile"),
+        ("registers", {"TM": 4}, "32 thread tiles"),
+        ("mma", {"BN": 96, "WN": 64}, "warp tiles must cover the block tile"),
+        ("dmma", {"STAGES": 1}, "STAGES is at least 2"),
+        ("hopper", {"BM": 96}, "BM must be 64 or 128"),
+        ("hopper", {"STAGES": 9, "BN": 256}, "shared memory"),
+        ("mma", {"BK": 0}, "BK must be at least 1"),
+    ],
+)
+def test_invalid_tiles_are_refused_by_their_rule(stage, settings, rule):
+    a, b = gl.operands(8, 8, 8, gl.STAGES[stage].types[0])
+    with pytest.raises((gl.CompileError, ValueError), match=rule):
+        gl.matmul(a, b, stage=gl.STAGES[stage].variant(**settings))
+
+
+@pytest.mark.parametrize("gpu", ["t4", "a100", "rtx4090", "rtx5090"])
+@pytest.mark.parametrize("type", ["f32", "f64", "f16", "bf16", "int8", "tf32", "tf32x3"])
+def test_smaller_gpus_get_a_stage_that_fits(gpu, type, monkeypatch):
+    monkeypatch.setenv("GEMMLAB_DEVICE", gpu)
+    with runtime.trace() as launches:
+        multiply_and_check(*gl.operands(40, 56, 72, type), None, type)
+    assert {launch.kernel.backend for launch in launches} == {runtime.get_backend()}
+    assert all(launch.shared <= runtime.DEVICES[gpu].shared_per_block for launch in launches)
+
+
+@pytest.mark.parametrize("gpu", runtime.DEVICES)
+def test_large_products_get_a_tile_that_fits(gpu):
+    from gemmlab.operations.choosing import choose
+    from gemmlab.operations.product import DTYPES, Product, Slot, View
+
+    device = runtime.DEVICES[gpu]
+    for stage in gl.STAGES.values():
+        for type in filter(lambda type: stage.runs_on(device, type), stage.types):
+            a, b, d = (View(slot, DTYPES[type], 4096, 4096, 4096, 1) for slot in list(Slot)[:3])
+            choice = choose(Product(type, a, b, None, d), stage, None, device)
+            assert choice.geometry.shared <= device.shared_per_block, (stage, type)
+
+
+def test_a_stage_that_the_gpu_lacks_is_simulated(monkeypatch):
+    monkeypatch.setenv("GEMMLAB_DEVICE", "t4")
+    a, b = map(gl.to_gpu, gl.operands(16, 16, 16, "f64"))
+    assert gl.plan(a, b, stage="dmma").backend is runtime.fallback_backend()
+    assert type(multiply_and_check(a, b, "dmma", "f64")) is type(a)
+
+
+@pytest.mark.parametrize(
+    ("settings", "split_k"),
+    [
+        ({"BM": 64, "BN": 64, "CLUSTER": 2, "STAGES": 2}, 1),
+        ({"BM": 64, "BN": 128, "CLUSTER": 1, "STAGES": 3, "STORE_BOXES": 1}, 2),
+        ({"BM": 128, "BN": 48, "CLUSTER": 2, "STAGES": 2, "SERIAL_SPLIT": 1}, 2),
+    ],
+)
+def test_persistent_blocks_take_tile_after_tile(settings, split_k, monkeypatch):
+    two_sms = SimBackend(replace(runtime.DEVICES["h100"], sm_count=2))
+    monkeypatch.setattr("gemmlab.operations.functions.get_backend", lambda: two_sms)
+    a, b = gl.operands(136, 136, 200, "f16")
+    d, sums = gl.matmul_reduce_k(
+        a, b, stage=gl.STAGES["hopper"].variant(**settings), split_k=split_k
+    )
+    gl.check(d, a, b)
+    gl.check_sums(sums, a, b)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("type", ["f16", "bf16", "int8", "tf32", "tf32x3"])
+def test_wgmma_is_exact_and_repeatable_on_small_integers(type):
+    if not gl.STAGES["hopper"].runs_on(runtime.get_backend().device, type):
+        pytest.skip("needs Hopper")
+    a, b = np.random.default_rng(0).integers(-2, 3, (2, 1024, 1024))
+    exact, dtype = a.astype(float) @ b, gl.operands(1, 1, 1, type)[0].dtype
+    a, b = gl.to_gpu(a.astype(dtype, order="F")), gl.to_gpu(b.astype(dtype))
+    options = {"precision": precision_of(type), "out_dtype": np.int32 if type == "int8" else "f4"}
+    for _ in range(200):
+        assert np.array_equal(gl.matmul(a, b, stage="hopper", **options).get(), exact)
