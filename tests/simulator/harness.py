@@ -61,3 +61,29 @@ def fault(source, *arguments, **launch):
     with pytest.raises(gl.KernelError) as caught:
         run(source, *arguments, **launch)
     return str(caught.value)
+
+
+def twins(source):
+    """A broken kernel and its mended twin, from a text with `«broken|mended»` where they differ."""
+    return [re.sub(r"«(.*?)\|(.*?)»", rf"\{side}", source) for side in (1, 2)]
+
+
+def assert_blames(message, source):
+    """The message starts with the line marked `// here`, and names the one marked `// there`."""
+    if "// here" in source:
+        assert message.startswith(line_of(source, "here") + ":"), message
+    if "// there" in source:
+        assert re.search(line_of(source, "there") + r"\b", message), message
+
+
+def evaluate(expressions, c_type, rows, prelude=""):
+    """Each expression's value for every row of operands `a`, `b` and `c`."""
+    lines = [f"out[{i} * n + t] = {expression};" for i, expression in enumerate(expressions)]
+    source = f"""{prelude} extern "C" __global__ void k({c_type}* in, {c_type}* out, int n) {{
+      const int t = threadIdx.x;
+      const {c_type} a = in[3 * t], b = in[3 * t + 1], c = in[3 * t + 2];
+      {chr(10).join(lines)}
+    }}"""
+    out = np.zeros((len(lines), len(rows)), rows.dtype)
+    run(source, rows.copy(), out, len(rows), block=len(rows))
+    return dict(zip(expressions, out, strict=True))

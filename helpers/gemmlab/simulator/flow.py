@@ -21,11 +21,11 @@ def _ends_block(statement: Statement) -> bool:
     return statement.opcode.partition(".")[0] in _ENDS_BLOCK
 
 
-def branch_labels(statement: Statement, body: Body) -> list[str]:
+def _branch_labels(statement: Statement) -> list[str]:
     if statement.opcode.startswith("bra"):
         return [statement.text.strip()]
     if statement.opcode.startswith("brx"):
-        return split_operands(body.branch_tables[split_operands(statement.text)[1]].text)
+        return split_operands(statement.text)[1:]
     return []
 
 
@@ -45,7 +45,7 @@ def _split(body: Body) -> list[Block]:
     by_label = {label: block for block in blocks for label in block.labels}
     for block, following in zip(blocks, [*blocks[1:], None], strict=True):
         last = block.statements[-1]
-        block.successors = [by_label[label] for label in branch_labels(last, body)]
+        block.successors = [by_label[label] for label in _branch_labels(last)]
         if following and (last.guard or not _ends_block(last)):
             block.falls_into = following
             block.successors.append(following)

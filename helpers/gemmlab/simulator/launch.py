@@ -72,7 +72,9 @@ class Launch:
             for region, original in self._backups.items():
                 region.bytes[:] = original
             raise
-        finally:  # the machines refer to each other, and need not keep allocations alive
+        finally:
+            for region in self._regions.values():
+                region.shadow.forget_reads(NEVER + 1)  # they refer back to the allocation
             self._regions.clear()
             self._backups.clear()
 
@@ -101,6 +103,7 @@ class Launch:
                 running.append((m, steps))
             else:
                 self.budget.end_batch(m)
+                m.dismantle()
 
     def tick(self, op: Op) -> int:
         """The time of a new event."""

@@ -12,7 +12,7 @@ from .masks import LANES, WARP, Array, Mask, first_of, simplify, some, squeeze
 from .mbarriers import MBarriers
 from .memory import RANK_SHIFT
 from .ops import Op
-from .ordering import BLOCK_SHIFT, SLOT_SHIFT, WHOLE_WARP, Clocks, block_of
+from .ordering import BLOCK_SHIFT, NEVER, SLOT_SHIFT, WHOLE_WARP, Clocks, block_of
 from .regions import LocalRegion, SharedRegion
 from .scheduler import Scheduler
 
@@ -68,6 +68,12 @@ class Machine:
         if kind not in self._states:
             self._states[kind] = kind(self)
         return self._states[kind]
+
+    def dismantle(self) -> None:
+        """Break the cycles of references, so that the arrays go now and not at a collection."""
+        self.shared.shadow.forget_reads(NEVER + 1)
+        vars(self.scheduler).clear()
+        vars(self).clear()
 
     def new_frame(self, function: Function, base: int) -> Frame:
         self.local.reserve(base + function.stack_size)

@@ -52,7 +52,6 @@ class Body:
     statements: list[Statement] = field(default_factory=list)
     variables: list[Variable] = field(default_factory=list)
     register_types: dict[str, str] = field(default_factory=dict)  # by name, or by "%r" for %r<9>
-    branch_tables: dict[str, Statement] = field(default_factory=dict)
 
 
 @dataclass
@@ -152,11 +151,15 @@ class _BodyParser:
         self.seen: dict[tuple[str, ...], Location] = {}
         self.scopes: list[tuple[int, dict[str, str]]] = [(0, {})]
         self.renamed = 0
+        self.branch_tables: dict[str, str] = {}
         statements = self.body.statements
         for loc, brace, label, guard, opcode, text in _STATEMENT.findall(definition.text):
             if opcode.startswith("."):
                 self._declare(opcode, text)
             elif opcode:
+                if opcode.startswith("brx"):  # spell out its table of labels
+                    choice, table = split_operands(text)
+                    text = f"{choice},{self.branch_tables[table]}"
                 statements.append(Statement(opcode, text, guard, self.where))
             elif loc:
                 self._locate(loc)
@@ -192,8 +195,7 @@ class _BodyParser:
             for name in "".join(names.split()).split(","):
                 self._declare_register(name, kind[1:])
         elif directive == ".branchtargets":
-            table = self.body.statements[-1]
-            self.body.branch_tables[table.text] = Statement("", text, "", self.where)
+            self.branch_tables[self.body.statements.pop().text] = text
         elif directive not in (".callprototype", ".calltargets"):
             variable = parse_variable(f"{directive} {text}")
             if len(self.scopes) > 1:

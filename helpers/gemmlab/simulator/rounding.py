@@ -60,14 +60,20 @@ def _rational_fma(a: float, b: float, c: float) -> tuple[float, int]:
     return nearest, (exact > nearest) - (exact < nearest)
 
 
+def _residual(first: Array, second: Array, target: Array) -> Array:
+    """A number with the sign of `target - first * second`, even if that underflows."""
+    value, error = exact_fma(-first, second, target)
+    return np.where(value == 0, error, value)
+
+
 def exact_quotient(a: Array, b: Array) -> Exact:
     quotient = a / b
-    return quotient, exact_fma(-quotient, b, a)[0] * np.sign(b)
+    return quotient, _residual(quotient, b, a) * np.sign(b)
 
 
 def exact_root(a: Array) -> Exact:
     root = np.sqrt(a)
-    return root, exact_fma(-root, root, a)[0]
+    return root, _residual(root, root, a)
 
 
 def to_odd(value: Array, error: Array) -> Array:
@@ -105,14 +111,21 @@ def round_exact(exact: Exact, dtype: np.dtype, mode: str) -> Array:
     return exact[0] if mode == "rn" else _redirect(*exact, mode)
 
 
+@np.errstate(under="raise")
+def _narrow_unless_subnormal(value: Array) -> Array:
+    return value.astype(np.float32)
+
+
 def fma_f32(a: Array, b: Array, c: Array) -> Array:
     """The product is exact in f64. Rounding the sum twice can only go wrong from halfway."""
     product = a.astype(np.float64) * b.astype(np.float64)
     total = product + c
-    halfway = total.view(np.uint64) & _BELOW_F32 == _HALFWAY
-    if some(halfway):
-        total = to_odd(*exact_sum(product, c.astype(np.float64)))
-    return total.astype(np.float32)
+    if not some(total.view(np.uint64) & _BELOW_F32 == _HALFWAY):
+        try:
+            return _narrow_unless_subnormal(total)  # for those, halfway is somewhere else
+        except FloatingPointError:
+            pass
+    return to_odd(*exact_sum(product, c.astype(np.float64))).astype(np.float32)
 
 
 def to_tf32(bits: Array, mode: str) -> Array:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from . import hazards
-from .masks import ALL, Array, Mask, some
+from .masks import ALL, Array, Mask, expand, some
 from .ordering import NEVER, PENDING, SLOT_SHIFT, TIME_SHIFT, UNWRITTEN, time_of
 
 if TYPE_CHECKING:
@@ -141,14 +141,9 @@ class Shadow:
             return False
         time = read.time if read.ended is None else read.ended
         earlier = (read.who | time << TIME_SHIFT)[..., None]
-        over = m.clocks.ordered(earlier, stamps)
-        if read.by_warpgroup:  # its four warps wait together, so any may speak for all
-            for other in (1, 2, 3):
-                over = over | m.clocks.ordered(earlier ^ other << SLOT_SHIFT, stamps)
-        if read.ended is not None:
-            over = over & (read.ended != NEVER)[..., None]
-        unsafe = hit & ~over & read.mask[..., None]
-        if some(unsafe):
+        hit = hit & read.mask[..., None]
+        if some(hit) and not _are_over(m, read, *_distinct_pairs(hit, earlier, stamps)).all():
+            unsafe = hit & ~_are_over(m, read, earlier, stamps)
             raise hazards.after_read(m, read, unsafe, earlier, stamps)
         read.mask = read.mask & ~hit.all(-1)
         return not some(read.mask)
@@ -161,6 +156,24 @@ class Shadow:
     def _keep(self, reads: list[Read]) -> None:
         self.reads = deque(reads)
         self._read_addresses = sum(read.place.index.size for read in reads)
+
+
+def _are_over(m: "Machine", read: Read, reads: Array, writes: Array) -> Mask:
+    over = m.clocks.ordered(reads, writes)
+    if read.by_warpgroup and not over.all():  # its warps wait together, so any may speak for all
+        for other in (1, 2, 3):
+            over = over | m.clocks.ordered(reads ^ other << SLOT_SHIFT, writes)
+    return over if read.ended is None else over & (time_of(reads) != NEVER)
+
+
+def _distinct_pairs(where: Mask, first: Array, second: Array) -> tuple[Array, Array]:
+    """The pairs of stamps at `where`, without the long runs of repeats that tiles make."""
+    shape = tuple(map(max, where.shape, first.shape, second.shape))
+    where = expand(where, shape)
+    first, second = expand(first, shape)[where], expand(second, shape)[where]
+    is_new = np.ones(len(first), bool)
+    is_new[1:] = (first[1:] != first[:-1]) | (second[1:] != second[:-1])
+    return first[is_new], second[is_new]
 
 
 def _collapse(stamps: Array) -> Array:

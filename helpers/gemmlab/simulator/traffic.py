@@ -61,8 +61,6 @@ def wavefronts(address: Array, active: Mask, width: int) -> tuple[Array, Array]:
     costs, ideals = [], []
     for lanes in (2 * _ROW // width, _ROW // width):
         passes = _passes(address, active, width, lanes)
-        if width == 16:  # a turn is taken even by lanes that are all inactive
-            passes = np.maximum(passes, active.any(1, keepdims=True))
         costs.append(passes.sum(1))
         ideals.append((passes > 0).sum(1))
     return np.where(paired, *costs), np.where(paired, *ideals)

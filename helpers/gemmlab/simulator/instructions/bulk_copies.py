@@ -1,5 +1,6 @@
 """`cp.async.bulk`: one thread has the TMA unit copy a run of bytes, or a box of a tensor."""
 
+import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -37,20 +38,23 @@ class _Issuer:
 
     def __init__(self, m: "Machine", thread: tuple[int, ...]) -> None:
         self.m, self.thread, self.block = m, thread, thread[0]
-        self.who = m.thread_stamps[thread].reshape(1, 1, 1)
+        self.who = self.pick(m.thread_stamps)
 
     def value(self, read: Reader) -> int:
         return int(self.pick(read(self.m)).item())
 
     def pick(self, array: Array) -> Array:
-        index = tuple(i % size for i, size in zip(self.thread, array.shape, strict=True))
-        return array[index].reshape(1, 1, 1)
+        """This thread's element, in the shape of a register."""
+        block, warp, lane = map(operator.mod, self.thread, array.shape)
+        return array[block : block + 1, warp : warp + 1, lane : lane + 1]
 
     def block_and_offset(self, read: Reader) -> tuple[int, int]:
         """Where an address in the cluster's shared memory leads."""
         return self.resolve(self.value(read))
 
     def resolve(self, address: int) -> tuple[int, int]:
+        if address < 1 << RANK_SHIFT:
+            return self.block, address
         offset, blocks = self.m.resolve_ranks(np.full((1, 1, 1), address), self.m.mask)
         return self.pick(blocks).item(), offset.item()
 
@@ -164,13 +168,15 @@ def _load(op: Op, describe: Callable[[_Issuer], _Box]) -> Run:
     multicast = op.reader(op.operands[3], "b16") if op.take("multicast::cluster") else None
 
     def run(m: "Machine") -> None:
+        deliveries = []
         for issuer in _issuers(m):
             box = describe(issuer)
             values = _fetch(issuer, box)[None, None]
             block, start = issuer.block_and_offset(target)
             barrier_block, offset = issuer.block_and_offset(barrier)
             if multicast:
-                ranks = [rank for rank in range(16) if issuer.value(multicast) >> rank & 1]
+                targets = issuer.value(multicast)
+                ranks = [rank for rank in range(targets.bit_length()) if targets >> rank & 1]
                 blocks = [issuer.resolve(rank + 1 << RANK_SHIFT)[0] for rank in ranks]
             elif barrier_block == block:
                 blocks = [block]
@@ -181,10 +187,13 @@ def _load(op: Op, describe: Callable[[_Issuer], _Box]) -> Run:
                 signal = m.mbarriers.find(block, offset, issuer.who)
                 place = issuer.shared_place(block, addresses)
                 write = access.store_at(m, place, issuer.who, values, counted=False)
-                stamp = m.mbarriers.vouch(signal, m.clocks.advance())
-                write.restamp(np.full_like(write.stamp, stamp))
-                m.shared.shadow.skip_judging(m)
-                m.mbarriers.deliver(signal, values.nbytes)
+                deliveries.append((write, signal, values.nbytes))
+        # The writes were checked as the issuers' own. From now on only the mbarrier orders them.
+        for write, signal, nbytes in deliveries:
+            stamp = m.mbarriers.vouch(signal, m.clocks.advance())
+            write.restamp(np.full_like(write.stamp, stamp))
+            m.mbarriers.deliver(signal, nbytes)
+        m.shared.shadow.skip_judging(m)
 
     return run
 

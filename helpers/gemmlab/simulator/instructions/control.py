@@ -4,11 +4,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..flow import branch_labels
 from ..masks import Array, Mask, expand, simplify
 from ..memory import CODE_WINDOW, WINDOW_BITS
 from ..ops import Op, Run, instruction
-from ..ptx import Statement, Variable
+from ..ptx import Variable
 from .library import LIBRARY
 
 if TYPE_CHECKING:
@@ -33,11 +32,13 @@ def _branch(op: Op) -> Run:
 def _branch_by_table(op: Op) -> Run:
     op.ignore("uni")
     op.jumps = True
-    labels = branch_labels(Statement(op.opcode, op.text, "", op.where), op.function.body)
+    labels = op.operands[1:]
     choice = op.reader(op.operands[0], "u32")
 
     def run(m: "Machine") -> None:
         for value, threads in _each_value(m, choice(m)):
+            if value >= len(labels):
+                raise m.fault(f"out of bounds: entry {value} of a table of labels", threads)
             m.scheduler.jump(op.function.labels[labels[value]], threads)
 
     return run

@@ -18,9 +18,9 @@ Function = Callable[..., Array]
 FLOATS = ("f16", "f16x2", "bf16", "bf16x2", "f32", "f64")
 
 _EXACT: dict[str, Callable[..., rounding.Exact]] = {
-    "add": rounding.exact_sum,
-    "sub": lambda a, b: rounding.exact_sum(a, -b),
-    "mul": rounding.exact_product,
+    "add": lambda a, b: rounding.exact_fma(a, np.ones_like(a), b),
+    "sub": lambda a, b: rounding.exact_fma(a, np.ones_like(a), -b),
+    "mul": lambda a, b: rounding.exact_fma(a, b, -np.zeros_like(a)),
     "fma": rounding.exact_fma,
     "mad": rounding.exact_fma,
     "div": rounding.exact_quotient,
