@@ -135,6 +135,7 @@ def suggest_size(error: ValueError, **sides: int) -> None:
     """If `error` is the simulator's TooLarge, add to its message a size that would do."""
     if not (factor := getattr(error, "factor", None)):
         return
+    factor *= 8  # well inside the limit, so that the wait is seconds
     if sides:
         smaller = {name: int(side) for name, side in sides.items()}
         budget = math.prod(smaller.values()) / factor
