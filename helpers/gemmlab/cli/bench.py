@@ -3,6 +3,7 @@
 import argparse
 import dataclasses
 import secrets
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from gemmlab.measuring.progress import progress
 from gemmlab.measuring.results import Measurement
 
 RANDOM_SHAPES = 42  # in each random suite
+SAVE_SECONDS = 2  # the most work that killing the process can lose
 HOST_SUITES = {"host": host_time.calls, "tools": host_time.tools}
 
 
@@ -49,13 +51,16 @@ def run(args: argparse.Namespace) -> int:
 
     status = 0
     for name in names:
-        found: list[Measurement] = []
+        batch, saved_at = dataclasses.replace(machine, measurements=[]), time.monotonic()
         try:
             for m in HOST_SUITES[name]() if name in HOST_SUITES else _measure(name, cases[name]):
-                found.append(m)
-                results.append(args.output, dataclasses.replace(machine, measurements=[m]))
+                batch.measurements.append(m)
+                if time.monotonic() - saved_at > SAVE_SECONDS:
+                    results.append(args.output, batch)
+                    saved_at = time.monotonic()
         finally:
-            status |= _print_suite(name, found)
+            results.append(args.output, batch)
+            status |= _print_suite(name, batch.measurements)
     print(f"\nSaved in {args.output}")
     return status
 

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from gemmlab import operations, runtime
-from gemmlab.errors import CompileError
 from gemmlab.measuring.problems import Problem
 from gemmlab.measuring.reference import Epilogue
 from gemmlab.measuring.results import Measurement
@@ -86,16 +85,19 @@ class Contender:
             return lambda stream: operations.matmul_reduce_k(a, b, **options, stream=stream)[1]
         return lambda stream: operations.matmul(a, b, **options, stream=stream)
 
+    def plan(self, problem: Problem) -> operations.Plan:
+        m, n, k = problem.shape
+        orders: list[Any] = problem.orders
+        # Memory that is never touched is never really allocated.
+        a, b = map(np.empty, ((m, k), (k, n)), [problem.dtype] * 2, orders)
+        bias = np.empty(n, problem.out_dtype) if problem.bias else None
+        return operations.plan(a, b, bias, **self._options(problem))
+
     def compile(self, problem: Problem) -> None:
         """Build the kernels that a later call will need. Mistakes are left for it to report."""
         if not self.function:
-            m, n, k = problem.shape
-            orders: list[Any] = problem.orders
-            # Memory that is never touched is never really allocated.
-            a, b = map(np.empty, ((m, k), (k, n)), [problem.dtype] * 2, orders)
-            with suppress(CompileError, ValueError, TypeError, OSError):
-                bias = np.empty(n, problem.out_dtype) if problem.bias else None
-                operations.plan(a, b, bias, **self._options(problem))
+            with suppress(Exception):
+                self.plan(problem)
 
     def runs_on_gpu(self, problem: Problem) -> bool:
         """Whether it would run on hardware. For a function, only its launches can confirm that."""

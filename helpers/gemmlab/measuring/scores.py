@@ -47,7 +47,8 @@ def _name(group: list[Measurement]) -> str:
     m, n, k = problem.shape
     name = f"{problem.type} {m}³" if m == n == k else f"{problem.type} {m}×{n}×{k}"
     if problem.sums:
-        return f"{name} with K-sums"
+        return f"{name} with K-sums (cuBLASLt)"
     if len(group) > 1:
         return f"{name}, {len(group)} layouts"
-    return f"{name}, row-major" if problem.layout == "nn" else f"{name}, layout {problem.layout}"
+    layout = "row-major" if problem.layout == "nn" else f"layout {problem.layout}"
+    return f"{name}, {layout}" + ("" if first.peer == "cuBLAS" else f" ({first.peer})")

@@ -136,18 +136,17 @@ def memory_growth(calls: int, largest: int, seed: int) -> Iterator[str]:
     side = max(map(max, shapes))
     a, b = map(runtime.to_gpu, operands(side, side, side, "f16"))
 
-    def call(number: int) -> None:
-        which = number % len(shapes)
-        m, n, k = shapes[which]
-        operations.matmul(a[:m, :k], b[:k, :n], split_k=2 if which % 2 else None)
-
+    jobs = [
+        {"a": a[:m, :k], "b": b[:k, :n], "split_k": 2 if number % 2 else None}
+        for number, (m, n, k) in enumerate(shapes)
+    ]
     with ThreadPoolExecutor() as pool:
-        list(pool.map(call, range(len(shapes))))
-    for number in range(len(shapes)):
-        call(number)
+        list(pool.map(lambda job: operations.plan(**job), jobs))
+    for job in jobs:
+        operations.matmul(**job)
     before = _memory_in_use()
     for number in progress(range(calls), "repeated calls"):
-        call(number)
+        operations.matmul(**jobs[number % len(jobs)])
     for name, used in _memory_in_use().items():
         allowed = 500 + calls // 2 if name == "Python objects" else ALLOWED_GROWTH
         if (growth := used - before[name]) > allowed:

@@ -8,7 +8,7 @@ from typing import Any
 from gemmlab import operations, runtime
 from gemmlab.measuring import results, suites, tables
 from gemmlab.measuring.contenders import Contender, edited_since
-from gemmlab.measuring.problems import operands
+from gemmlab.measuring.problems import Problem, operands
 from gemmlab.measuring.progress import progress
 from gemmlab.measuring.recall import recall_or_measure
 from gemmlab.measuring.results import Measurement
@@ -19,7 +19,7 @@ from gemmlab.teaching.style import Picture
 
 Shape = tuple[int, int, int]
 
-COUNTED_SHAPE = (128, 128, 128)  # whole tiles for every stage that the roofline is drawn for
+COUNTED_SHAPE = (256, 256, 64)  # whole tiles for every stage
 
 
 class Chart:
@@ -153,19 +153,26 @@ def roofline(stages: Sequence[str] | Mapping[str, float], type: str = "f32") -> 
     if not shown:
         return Chart(found, None, notes)
 
-    def intensity(m: Measurement) -> float:
-        if isinstance(stages, Mapping):
-            return stages[m.label]
-        a, b = operands(*COUNTED_SHAPE, m.problem.type, m.problem.layout)
-        options = {"stage": case.contenders[m.label].stage, "precision": m.problem.precision}
-        report = runtime.profile(operations.matmul, a, b, split_k=1, **options)
-        return 2 * a.size * b.shape[1] / report.counters["global_load_bytes"]
-
     peak = max(rate or 0 for m in shown for rate in (m.rate, m.peer_rate))
     quickest = min(filter(None, (streaming[0].seconds, streaming[0].peer_seconds)))
     bandwidth = streaming[0].problem.least_bytes / quickest / 1e12
-    points = [(intensity(m), m) for m in shown]
+    if not isinstance(stages, Mapping):
+        stages = {m.label: _intensity(case.contenders[m.label], m.problem) for m in shown}
+    points = [(stages[m.label], m) for m in shown]
+    if above := [m.label for intensity, m in points if (m.rate or 0) > intensity * bandwidth]:
+        notes.append(f"Above the slope, because caches serve most loads: {', '.join(above)}.")
     return Chart(found, plots.roof(points, peak, bandwidth, "the roofline"), notes)
+
+
+def _intensity(contender: Contender, problem: Problem) -> float:
+    """Operations per byte loaded, counted on a few tiles of the size that `problem` would get."""
+    stage, defines = contender.stage, contender.plan(problem).defines
+    assert stage
+    tile = {name: defines[name] for name in stage.support[problem.type].tilings[0].settings}
+    options = {"stage": stage.variant(**tile), "precision": problem.precision}
+    a, b = operands(*COUNTED_SHAPE, problem.type, problem.layout)
+    report = runtime.profile(operations.matmul, a, b, **options)
+    return 2 * a.size * b.shape[1] / report.counters["global_load_bytes"]
 
 
 class Scoreboard(Chart):

@@ -96,7 +96,7 @@ class _Trial:
             launches = self._run()
             self.identity = contender.identity(label, launches)
             self.on_gpu = contender.runs_on_gpu(problem) and all(
-                launch.kernel.backend.name == "gpu" for launch in launches
+                launch.kernel.backend is runtime.get_backend() for launch in launches
             )
         except Exception as error:
             self.failure = explain(error)
@@ -155,7 +155,7 @@ def _picture(measurements: list[Measurement]) -> Picture | None:
     if not timed:
         return None
     alt = f"throughput of {', '.join(dict.fromkeys(m.label for m in measurements))}"
-    types = " and ".join(dict.fromkeys(m.problem.type for m in timed))
+    types = ", ".join(dict.fromkeys(m.problem.type for m in timed))
     if len({m.problem.shape for m in timed}) > 1:
         return plots.lines(timed, types, alt)
     title = f"{types} {'×'.join(map(str, timed[0].problem.shape))}"

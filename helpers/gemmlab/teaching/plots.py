@@ -167,7 +167,7 @@ def roof(
     text = f"arithmetic: {three_digits(peak)} T"
     axes.annotate(text, (right, peak), (-4, 7), ha="right", **above)
     text = f"memory: {three_digits(bandwidth)} TB/s"
-    axes.annotate(text, (ridge / 2, peak / 2), (-10, 4), ha="right", **above)
+    axes.annotate(text, (left, left * bandwidth), (26, -2), **above)
     looks = zip(cycle(style.PALETTE[:6]), cycle(style.MARKERS))
     for (intensity, m), (colour, marker) in zip(points, looks, strict=False):
         label = f"{m.label}: {three_digits(m.rate)} T"
