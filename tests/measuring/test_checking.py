@@ -233,6 +233,15 @@ def test_built_in_semirings():
     failure(~(a @ b), a, b, semiring="or_and")
 
 
+@pytest.mark.gpu
+def test_a_large_built_in_semiring():
+    a, b = gl.operands(1100, 1000, 1024)
+    d = gl.semiring_matmul(a, b, "min_plus")
+    assert gl.check(d, a, b, semiring="min_plus")
+    d[-1, -1] = np.nextafter(d[-1, -1], 0)
+    assert failure(d, a, b, semiring="min_plus").wrong.sum() == 1
+
+
 def test_a_readers_semiring_takes_exactly_k_ascending_steps():
     a, b = gl.operands(4, 3, 5, "int32")
     shifted = gl.Semiring(multiply="a + b", add="(acc << 1) + x", zero=0)

@@ -21,6 +21,7 @@ OPERATORS: dict[str, tuple[np.ufunc, np.ufunc]] = {
 }
 TYPES = ("f32", "f64", "int32", "bool")
 TERMS_AT_ONCE = 1 << 17  # fits the processor's cache
+MOST_TERMS_IN_NUMPY = 1 << 30  # a few seconds' worth
 THREADS = 256
 
 
@@ -43,6 +44,8 @@ def semiring_product(a: np.ndarray, b: np.ndarray, semiring: Any) -> Expected:
         return _step_by_step(a, b, semiring)
     if name == "or_and":
         return Expected((a != 0).astype(np.float32) @ (b != 0).astype(np.float32) > 0)
+    if a.size * b.shape[1] > MOST_TERMS_IN_NUMPY and runtime.backend_name() == "gpu":
+        return Expected(_step_by_step(a, b, SEMIRINGS[name]).values)
     return Expected(_with_numpy(a, b, *OPERATORS[name]))
 
 

@@ -20,10 +20,11 @@ from gemmlab.measuring.progress import progress
 from gemmlab.measuring.reference import is_exact
 from gemmlab.measuring.suites import ALL_TYPES
 from gemmlab.operations import SEMIRINGS, STAGES
-from gemmlab.operations.product import round_up
+from gemmlab.operations.product import accumulator, round_up
 
 BATCH = 128  # problems that are compiled side by side
 MARGINS = (16, 16, 1, 3)  # elements around a matrix: half keep its start aligned
+PADDING = 32  # elements that a side may grow by
 CALLS_PER_SHAPE = 50
 ALLOWED_GROWTH = 8 << 20  # allocators keep a few spare pages
 
@@ -114,6 +115,17 @@ class RandomCall:
             (operations.semiring_matmul if p.semiring else operations.matmul)(**arguments)
         d, c = self.frames[2].read(), self.c if "beta" in self.scales else None
         check(d, self.a, self.b, c, precision=p.precision, semiring=p.semiring, **self.scales)
+        if not self.options.get("stage"):
+            plan = operations.plan(**arguments)
+            if plan.workspace_bytes > _allowed_workspace(p, plan.split_k):
+                raise AssertionError(f"it takes {plan.workspace_bytes:,} bytes of extra memory")
+
+
+def _allowed_workspace(problem: Problem, slices: int) -> int:
+    """One padded copy of each operand (two for tf32x3), and split-K's partial sums."""
+    m, n, k = (side + PADDING for side in problem.shape)
+    copies = (m + n) * k * problem.dtype.itemsize * (2 if problem.type == "tf32x3" else 1)
+    return copies + (slices * m * n * accumulator(problem.type).itemsize if slices > 1 else 0)
 
 
 def random_problems(count: int, largest: int, seed: int) -> Iterator[str]:
@@ -184,7 +196,8 @@ def two_threads(calls: int, largest: int, seed: int) -> Iterator[str]:
             count += sum(runtime.to_host(d).tobytes() != alone.tobytes() for d in queued)
         return count
 
+    jobs = [prepare(0), prepare(1)]  # a PyCUDA stream must be dropped by the thread that made it
     with ThreadPoolExecutor(2) as pool:
-        for number, count in enumerate(pool.map(differences, [prepare(0), prepare(1)])):
+        for number, count in enumerate(pool.map(differences, jobs)):
             if count:
                 yield f"thread {number}: {count} of {calls} results differ"
