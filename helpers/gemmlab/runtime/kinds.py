@@ -4,6 +4,7 @@ import math
 import sys
 from collections.abc import Callable
 from functools import cache
+from types import SimpleNamespace
 from typing import Any
 
 import ml_dtypes
@@ -154,12 +155,19 @@ class CuPy(Kind):
     def empty(self, like: Any, shape: Shape, dtype: np.dtype, stream: Stream = None) -> Any:
         if stream == self.current_stream():
             return self.cupy.empty(shape, dtype)
-        cuda, handle = self.cupy.cuda, getattr(stream, "handle", stream)
-        with cuda.ExternalStream(handle) if handle else cuda.Stream.null:
+        with self._wrap(getattr(stream, "handle", stream)):
             return self.cupy.empty(shape, dtype)
 
     def current_stream(self) -> Stream:
         return self.cupy.cuda.get_current_stream().ptr or None
+
+    def _wrap(self, handle: int | None) -> Any:
+        cuda = self.cupy.cuda
+        if not handle:
+            return cuda.Stream.null
+        if not hasattr(cuda.Stream, "from_external"):  # before CuPy 14
+            return cuda.ExternalStream(handle)
+        return cuda.Stream.from_external(SimpleNamespace(__cuda_stream__=lambda: (0, handle)))
 
 
 # Matched by name, so that none of these libraries has to be imported, or even installed.
