@@ -1,5 +1,7 @@
 """The parts of CUDA C++ beyond arithmetic: calls, tables, pointers, warps, atomics and printf."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from harness import evaluate, fault, program, run
@@ -97,6 +99,19 @@ def test_device_variables_keep_their_values_between_launches():
     run(source, out, block=1)
     run(source, out, block=1)
     assert out[0] == 12
+
+
+def test_python_threads_that_launch_one_kernel_keep_their_own_arguments():
+    source = """extern "C" __global__ void k(volatile int* out, int n, int x) {
+      for (int i = 0; i < n; ++i) out[i % 2] += x; }"""
+
+    def total(x):
+        out = np.zeros(2, np.int32)
+        run(source, out, 100, x, block=1)
+        return out.sum()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert [total(9), *pool.map(total, range(8))] == [900, *range(0, 800, 100)]
 
 
 def test_thread_and_block_numbers_in_three_dimensions():

@@ -29,6 +29,32 @@ def test_the_factor_grows_with_the_work(trips, grid):
     assert refusal(2 * trips, grid) / refusal(trips, grid) == pytest.approx(2, rel=0.05)
 
 
+def test_nested_loops_are_judged_as_a_whole():
+    source = """extern "C" __global__ void k(float* out, int m, int n) {
+      for (int i = 0; i < m; ++i)
+        for (int j = 0; j < n; ++j)
+          for (int k = 0; k < n; ++k) *out = *out * *out + i * j * k;
+    }"""
+    factors = []
+    for m in (1000, 3000):
+        with pytest.raises(simulator.TooLarge) as caught:
+            run(source, np.zeros(1, np.float32), m, 4096, block=1)
+        factors.append(caught.value.factor)
+    assert factors[1] / factors[0] == pytest.approx(3, rel=0.05)
+
+
+def test_an_unsigned_counter_may_wrap_to_end_its_loop():
+    source = """extern "C" __global__ void k(unsigned* out, unsigned n) {
+      unsigned x = 0;
+      #pragma unroll 1
+      for (unsigned i = n - 1; i < n; i -= 3) x = x * x + i;
+      *out = x | 1;
+    }"""
+    out = np.zeros(1, np.uint32)
+    run(source, out, 20_000)
+    assert out[0]
+
+
 def test_an_enormous_grid_is_refused():
     assert refusal(0, (2**31 - 1, 65535)) > 10**6
 

@@ -1,6 +1,5 @@
 """A function made ready to run: instructions in order, registers numbered, stack laid out."""
 
-import re
 from collections import defaultdict
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -8,15 +7,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from . import flow
+from .loop_analysis import Loop
 from .ops import Op
 from .ptx import Definition, Statement
 
 if TYPE_CHECKING:
     from .kernel import Kernel
 
-_REGISTER = re.compile(r"%[\w$]+")
-_FIRST_OPERAND = re.compile(r"\s*(\{[^}]*\}[^,]*|[^,\[(]*)")
-_ONLY_READS = re.compile(r"(bar|barrier)\.(?!.*red)|brx|call|nanosleep|stackrestore")
 _WIDTHS = {"pred": 0, "f16x2": 4, "bf16x2": 4, "bf16": 2}  # a predicate has no bytes
 _UNSET = {0: np.zeros((1, 1, 1), bool)} | {n: np.zeros((1, 1, 1), f"u{n}") for n in (1, 2, 4, 8)}
 
@@ -70,7 +67,7 @@ class Function:
 
         PTX never reuses a register, and thousands of dead arrays would crowd out the cache.
         """
-        named = [registers_of(op) for op in self.ops]
+        named = [op.register_names() for op in self.ops]
         home: dict[str, flow.Block | None] = {}
         last_use: dict[str, Op] = {}
         for op, (reads, writes) in zip(self.ops, named, strict=True):
@@ -94,7 +91,7 @@ class Function:
                     else:
                         slots[name] = len(widths)
                         widths.append(width)
-            op.weight = max(len(reads) + len(writes), 1)
+            op.steps = max(len(reads) + len(writes), 1)
             op.reads = tuple([slots[name] for name in reads if name in slots])
             op.writes = tuple([slots[name] for name in writes if name in slots])
             for name in names:
@@ -113,6 +110,17 @@ class Function:
             self.stack[variable.name] = size = align_up(size, variable.align)
             size += variable.size
         self.stack_size = size
+
+    @cached_property
+    def loops(self) -> dict[int, Loop]:
+        """By their first instruction, outer ones first."""
+        ends = {
+            header.start: block.end
+            for block in self.blocks
+            for header in block.successors
+            if header.start <= block.start
+        }
+        return {start: Loop(self, start, ends[start]) for start in sorted(ends)}
 
     def _live_through(self, start: int, end: int, live: int) -> int:
         for op in reversed(self.ops[start:end]):
@@ -135,15 +143,3 @@ class Function:
             block = self.ops[index].block
             self._live[index] = self._live_through(index, block.end, self._live_at_ends[block])
         return self._live[index]
-
-
-def registers_of(op: Op) -> tuple[list[str], list[str]]:
-    """The names that an instruction reads, and those that it writes."""
-    text = op.text
-    first = _FIRST_OPERAND.match(text)
-    end = first.end() if first and not _ONLY_READS.match(op.opcode) else 0
-    writes = _REGISTER.findall(text, 0, end)
-    reads = _REGISTER.findall(text, 0 if op.opcode.startswith("wgmma") else end)
-    if op.guard:
-        reads.append(op.guard.lstrip("! "))
-    return reads, writes

@@ -91,7 +91,7 @@ def check_proxy_fence(m: "Machine", place: "Place", stamps: Array) -> None:
     store = m.launch.op_at(stamp)
     if not store.name.startswith("cp."):
         raise m.fault(
-            f"missing proxy fence: {m.op.name} reads {place.describe(row)}, which an ordinary store "
-            f"wrote at {store.where}. Put fence.proxy.async after the store, before the barrier.",
+            f"missing proxy fence: {m.op.name} reads {place.describe(row)}, which an ordinary "
+            f"store wrote at {store.where}. Put fence.proxy.async between it and the barrier.",
             unfenced.any((2, 3))[..., None],
         )

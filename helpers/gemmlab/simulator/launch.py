@@ -80,7 +80,7 @@ class Launch:
 
     def _batches(self) -> deque[tuple[int, int]]:
         # A large grid sends one cluster ahead, to learn cheaply what the rest will cost.
-        scouts = self.cluster_size if self.blocks > 4 * self.batch_blocks else 0
+        scouts = self.cluster_size if self.blocks > self.batch_blocks else 0
         starts = sorted({0, *range(scouts, self.blocks, self.batch_blocks)})
         return deque(zip(starts, [*starts[1:], self.blocks], strict=True))
 

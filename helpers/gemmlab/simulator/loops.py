@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from ..errors import KernelError
-from .function import Function, registers_of
-from .masks import Array, Mask, first_of
+from .loop_analysis import FOR_EVER, Loop
+from .masks import Array, Mask
 from .ops import Op
 
 if TYPE_CHECKING:
@@ -16,8 +16,6 @@ if TYPE_CHECKING:
 
 _STEPS_PER_SAMPLE = 5000
 _MAX_IDLE_TURNS = 5000  # a spin that counts its tries cannot be proved stuck
-_WRAPS_AROUND = 2**31  # the trips of a counter that is moving away from its bound
-_READS_MEMORY = ("ld", "atom", "mbarrier", "call", "bar", "wmma.load")
 
 
 @dataclass
@@ -29,61 +27,12 @@ class Spin:
     explain: Callable[[], str]
 
 
-class Loop:
-    """What can be told about a loop from its instructions."""
-
-    def __init__(self, function: Function, start: int) -> None:
-        self.function = function
-        self.start = start
-        header = function.ops[start].block
-        self.end = max(
-            (block.end for block in function.blocks if header in block.successors), default=0
-        )
-        self.ops = function.ops[start : self.end]
-
-    @cached_property
-    def control(self) -> tuple[list[int], bool]:
-        """The registers that decide the branches, and whether anything else has a say."""
-        names = [(op, *registers_of(op)) for op in self.ops]
-        deciding = {name for op, reads, _ in names if op.opcode[:2] == "br" for name in reads}
-        deciding |= {op.guard.lstrip("! ") for op in self.ops if op.guard}
-        while True:
-            sources = [(op, reads) for op, reads, writes in names if deciding.intersection(writes)]
-            inputs = {name for _, reads in sources for name in reads}
-            if inputs <= deciding:
-                break
-            deciding |= inputs
-        live, slots = self.function.live_at(self.start), self.function.slots
-        external = any(op.opcode.startswith(_READS_MEMORY) for op, _ in sources)
-        carried = [slots[name] for name in deciding if name in slots and live >> slots[name] & 1]
-        return sorted(carried), external
-
-    @cached_property
-    def reads_time(self) -> bool:
-        return any("%clock" in op.text or "%globaltimer" in op.text for op in self.ops)
-
-    @cached_property
-    def exit_test(self) -> Op | None:
-        """The integer comparison that alone decides when to leave, if there is one."""
-        blocks = {op.block for op in self.ops}
-        exits = [block for block in blocks if not blocks.issuperset(block.successors)]
-        if len(exits) != 1:
-            return None
-        ops = self.function.ops[exits[0].start : exits[0].end]
-        guards = [op.guard.lstrip("! ") for op in ops if op.opcode.startswith("bra")]
-        for op in reversed(self.ops):
-            if op.opcode.startswith("setp") and registers_of(op)[1] == guards[:1]:
-                return op if op.opcode.count(".") == 2 and ".f" not in op.opcode else None
-        return None
-
-
 @dataclass
 class _Sample:
     trips: int
     steps: int
     progress: int
     state: list[Array]
-    distance: int | None  # between the two sides of the exit test
 
 
 @dataclass
@@ -109,12 +58,6 @@ class LoopWatch:
         self.stuck_at = -1  # the launch's progress when this batch was last found stuck
         self._visits: dict[Position, _Visit] = {}
         self._idle: tuple[int, int, list[Position], list[Array]] = (-1, 0, [], [])
-        self._loops: dict[tuple[Function, int], Loop] = {}
-
-    def _loop(self, function: Function, start: int) -> Loop:
-        if (function, start) not in self._loops:
-            self._loops[function, start] = Loop(function, start)
-        return self._loops[function, start]
 
     def repeat(self, target: int, mask: Mask) -> None:
         """The threads of `mask` go round a loop again."""
@@ -126,40 +69,52 @@ class LoopWatch:
             self._visits[position] = _Visit(scheduler.steps)
         visit = self._visits[position]
         visit.trips += 1
-        if scheduler.steps - visit.since >= _STEPS_PER_SAMPLE or scheduler.steps == visit.since:
+        if scheduler.steps - visit.since >= _STEPS_PER_SAMPLE:
             visit.since = scheduler.steps
-            if scheduler.steps >= _STEPS_PER_SAMPLE:
-                self._sample(self._loop(self.m.frame.function, target), visit, mask)
+            self._sample(self.m.frame.function.loops[target], visit, mask)
 
     def _sample(self, loop: Loop, visit: _Visit, mask: Mask) -> None:
         m = self.m
-        slots, external = loop.control
-        state = [mask, *(m.registers[slot] for slot in slots)]
-        now = _Sample(
-            visit.trips, m.scheduler.steps, m.launch.progress, state, self._distance(loop, mask)
+        state = [mask, *(m.registers[slot] for slot in loop.control[0])]
+        now = _Sample(visit.trips, m.scheduler.steps, m.launch.progress, state)
+        visit.samples = [*visit.samples[-2:], now]
+        if len(visit.samples) > 1 and self._repeats(loop, *visit.samples[-2:]):
+            raise m.fault("endless loop: nothing that could end it changes any more", mask)
+        m.launch.budget.foresee(m, self._steps_to_come(loop, visit, mask))
+
+    def _repeats(self, loop: Loop, before: _Sample, now: _Sample) -> bool:
+        if loop.reads_time or not _same(before.state, now.state):
+            return False
+        if not loop.control[1]:
+            return True
+        # Memory steers this loop, so other threads might yet end it. `is_stuck` judges spins.
+        scheduler = self.m.scheduler
+        polls = any(loop.start <= spin.op.index < loop.end for spin in self.spins.values())
+        return before.progress == now.progress and not (
+            polls or scheduler.held or scheduler.spinning
         )
-        visit.samples = samples = [*visit.samples[-2:], now]
-        if len(samples) > 1 and not loop.reads_time and _same(samples[-2].state, state):
-            # Threads that poll memory may yet be freed by others; `is_stuck` judges those.
-            polls = any(loop.start <= spin.op.index < loop.end for spin in self.spins.values())
-            alone = not (polls or m.scheduler.held or m.scheduler.spinning)
-            if not external or (alone and samples[-2].progress == now.progress):
-                raise m.fault("endless loop: nothing that could end it changes any more", mask)
-        trips = _trips_left(samples)
-        if trips >= _WRAPS_AROUND:
+
+    def _steps_to_come(self, loop: Loop, visit: _Visit, mask: Mask) -> float:
+        """In this loop, and in its repeats within the loops around it. 0 if there is no telling."""
+        m = self.m
+        if len(visit.samples) < 3:
+            return 0
+        trips = loop.trips_left(m, mask)
+        if trips == FOR_EVER:
             raise m.fault(
                 "endless loop: its counter has passed its bound, or moves away from it", mask
             )
-        per_trip = (now.steps - samples[0].steps) / max(now.trips - samples[0].trips, 1)
-        m.launch.budget.foresee(m, trips * per_trip, is_sure=trips > 0)
-
-    def _distance(self, loop: Loop, mask: Mask) -> int | None:
-        test = loop.exit_test
-        if test is None or test.run is None:
-            return None
-        kind = "s" + test.opcode[-2:]
-        a, b = first_of(mask, *(test.reader(text, kind)(self.m) for text in test.operands[1:]))
-        return a - b
+        per_trip = min(
+            (b.steps - a.steps) / (b.trips - a.trips) for a, b in pairwise(visit.samples)
+        )
+        steps, whole = trips * per_trip, (visit.trips + trips) * per_trip
+        for outer in reversed(m.frame.function.loops.values()):
+            if (
+                outer.start < loop.start < outer.end
+                and (more := outer.trips_left(m, mask)) < FOR_EVER
+            ):
+                steps, whole = steps + int(more) * whole, (int(more) + 1) * whole
+        return steps
 
     def is_stuck(self) -> bool:
         """With every thread waiting: was the last turn just like the one before?"""
@@ -171,7 +126,7 @@ class LoopWatch:
         positions, state, timed = sorted(scheduler.spinning), [], False
         for position in positions:
             frame = scheduler.frames[position[:-1]]
-            loop = self._loop(frame.function, position[-1])
+            loop = frame.function.loops[position[-1]]
             state += [scheduler.spinning[position], *(frame.registers[s] for s in loop.control[0])]
             timed |= loop.reads_time
         self._idle = progress, turns + 1, positions, state
@@ -195,17 +150,3 @@ class LoopWatch:
             reports.append(str(m.fault("waits too" if scheduler.spinning else gate.explain(m))))
         reports.sort(key=lambda text: not ("wrong " in text or "divergent" in text))
         return KernelError("\n".join(reports[:4]) + m.mbarriers.repeated_waits())
-
-
-def _trips_left(samples: list[_Sample]) -> float:
-    """If the exit test's operands have moved steadily, the trips until they meet. Otherwise 0."""
-    if len(samples) < 3:
-        return 0
-    first, second, last = samples
-    if first.distance is None or second.distance is None or last.distance is None:
-        return 0
-    slope = (last.distance - second.distance) / (last.trips - second.trips)
-    if slope == 0 or slope != (second.distance - first.distance) / (second.trips - first.trips):
-        return 0
-    trips = -last.distance / slope
-    return min(max(trips, 0), _WRAPS_AROUND - 1) if trips > -2 else _WRAPS_AROUND

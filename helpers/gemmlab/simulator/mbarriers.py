@@ -227,7 +227,7 @@ class MBarriers:
             seen = f"phase {wait[0]}" if wait[0] >= 0 else "no phase at all"
             return (
                 f"wrong phase or missing wait: {text}. The copy completes phase {number} of its "
-                f"mbarrier (parity {number % 2}), but the wait at {wait[1].where} waited for {seen}."
+                f"mbarrier (parity {number % 2}), but the wait at {wait[1].where} saw {seen}."
             )
         return f"missing wait: {text}. Wait on the copy's mbarrier first."
 

@@ -13,6 +13,7 @@ import ml_dtypes
 import numpy as np
 
 from ..errors import KernelError
+from .budget import load_of
 from .masks import Array, Mask
 from .ptx import Statement, split_operands
 
@@ -39,6 +40,9 @@ DTYPES |= dict.fromkeys(("e4m3x2", "e5m2x2"), DTYPES["b16"])
 _SPACES = {"global": "global", "const": "global", "local": "local", "param": "param"}
 _SPACES |= dict.fromkeys(("shared", "shared::cta", "shared::cluster"), "shared")
 _SPACES |= dict.fromkeys(("param::entry", "param::func"), "param")
+_REGISTER = re.compile(r"%[\w$]+")
+_FIRST_OPERAND = re.compile(r"\s*(\{[^}]*\}[^,]*|[^,\[(]*)")
+_ONLY_READS = re.compile(r"(bar|barrier)\.(?!.*red)|brx|call|nanosleep")
 _DECODERS: dict[str, Decoder] = {}
 
 
@@ -110,12 +114,21 @@ class Op:
         self.where = source.where
         self.reads: tuple[int, ...] = ()
         self.writes: tuple[int, ...] = ()
-        self.weight = 1  # its registers: a rough measure of the work of simulating it
+        self.steps, self.load = 1, load_of(source.opcode)  # its cost, as the budget counts it
         self.run: Run | None = None
         self.gate: Gate | None = None
         self.condition: Reader | None = None
         self.jumps = False  # it sends its threads on by itself
         self.plain = False  # decoded, with no guard, gate or jump
+
+    def register_names(self) -> tuple[list[str], list[str]]:
+        """Those that the instruction reads, and those that it writes."""
+        first = _FIRST_OPERAND.match(self.text)
+        end = first.end() if first and not _ONLY_READS.match(self.opcode) else 0
+        reads = _REGISTER.findall(self.text, 0 if self.opcode.startswith("wgmma") else end)
+        if self.guard:
+            reads.append(self.guard.lstrip("! "))
+        return reads, _REGISTER.findall(self.text, 0, end)
 
     def decode(self) -> Run:
         self.name, modifiers = _look_up(self.opcode)

@@ -1,6 +1,7 @@
 """A PTX module whose kernels can be launched."""
 
 import math
+import threading
 from collections.abc import Sequence
 
 import numpy as np
@@ -21,6 +22,7 @@ class Program:
         self._module = Module(ptx)
         self._globals = Globals(self._module)
         self._kernels: dict[str, Kernel] = {}
+        self._lock = threading.Lock()  # a kernel has one copy of its parameters
 
     def launch(
         self,
@@ -33,13 +35,14 @@ class Program:
         count: bool = False,
     ) -> Counts | None:
         """Run a kernel to its end. A bug raises `KernelError`; too much work, `TooLarge`."""
-        kernel = self._kernel(name)
-        _check_arguments(kernel.definition, params)
-        _check_geometry(kernel.definition, grid, block)
-        for offset, data in zip(kernel.parameter_offsets, params, strict=True):
-            kernel.parameters.bytes[offset : offset + len(data)] = np.frombuffer(data, np.uint8)
-        launch = Launch(kernel, grid, block, shared, count)
-        launch.run()
+        with self._lock:
+            kernel = self._kernel(name)
+            _check_arguments(kernel.definition, params)
+            _check_geometry(kernel.definition, grid, block)
+            for offset, data in zip(kernel.parameter_offsets, params, strict=True):
+                kernel.parameters.bytes[offset : offset + len(data)] = np.frombuffer(data, np.uint8)
+            launch = Launch(kernel, grid, block, shared, count)
+            launch.run()
         return launch.counter.result() if launch.counter else None
 
     def _kernel(self, name: str) -> Kernel:

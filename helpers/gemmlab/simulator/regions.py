@@ -212,7 +212,7 @@ def locate(
         misaligned = mask & (address & (width - 1) != 0)
         raise m.fault(
             f"misaligned address: a {width}-byte access to {place.region.space} memory needs a "
-            f"multiple of {width}, and this one is {first_of(misaligned, address)[0] % width} past one",
+            f"multiple of {width}, and this is {first_of(misaligned, address)[0] % width} past one",
             misaligned,
         )
     return [place]

@@ -42,7 +42,7 @@ class Scheduler:
         self.spinning: Places = {}
         self.frames: dict[Position, Frame] = {(): m.new_frame(m.launch.kernel.entry, 0)}
         self.calls: Position = ()  # of the running threads
-        self.steps = 0  # the weight of the instructions run
+        self.steps = self.load = 0  # the cost of the instructions run
         self.loops = LoopWatch(m)
         self.on_run: Callable[[Op], None] | None = None  # told where threads start to run
         self._polls: dict[Op, tuple[Array, int]] = {}
@@ -115,7 +115,8 @@ class Scheduler:
                 m.watcher(m, op)
             if counter:
                 counter.instruction(m)
-            self.steps += op.weight
+            self.steps += op.steps
+            self.load += op.load
             index += 1
             if op.plain:
                 run(m)

@@ -95,7 +95,7 @@ class Shadow:
     def write(
         self, m: "Machine", place: "Place", index: Array, stamp: Array, new: Array | None = None
     ) -> None:
-        """Record writes to the rows `index`, before they change to `new` or, if None, by an atomic."""
+        """Record writes to the rows `index`, before they change. `new` is None for an atomic."""
         stamps = self.rows(place.width).take(index, axis=0)
         recent = stamps > (m.clocks.settled if self.blank else 0) << TIME_SHIFT
         if self.blank and new is not None:
