@@ -1,11 +1,13 @@
 """What a tensor core computes in one instruction: D = A·B + C, on stacks of small matrices.
 
-For f16, bf16 and tf32 this is not a chain of rounded additions. An H100 multiplies exactly, lines
-up the products and C with the largest of them, drops what falls off the end, and adds once.
+For f64 it is a chain of fused multiply-adds. For f16, bf16 and tf32 an H100 multiplies exactly,
+lines up the products and C with the largest of them, drops what falls off the end, and adds once.
 """
 
 import ml_dtypes
 import numpy as np
+
+from ..rounding import exact_fma
 
 DTYPES: dict[str, np.dtype] = {
     "f16": np.dtype(np.float16),
@@ -32,7 +34,9 @@ def multiply_add(a: np.ndarray, b: np.ndarray, c: np.ndarray, saturate: bool) ->
         return _integer_multiply_add(a, b, c, saturate)
     with np.errstate(all="ignore"):
         if c.dtype == np.float64:
-            return a @ b + c
+            for k in range(a.shape[2]):
+                c, _ = exact_fma(a[:, :, k, None], b[:, None, k], c)
+            return c
         if a.dtype == np.float32:
             a, b = ((x.view(np.uint32) & TF32_BITS).view(np.float32) for x in (a, b))
         d = np.empty(c.shape, c.dtype)
@@ -41,6 +45,7 @@ def multiply_add(a: np.ndarray, b: np.ndarray, c: np.ndarray, saturate: bool) ->
             part = slice(start, start + step)
             total = _aligned_sum(a[part], b[part], c[part])
             d[part] = _toward_zero(total) if d.dtype == np.float32 else total
+        d += 0  # a zero result is never negative
     d.view(f"i{d.itemsize}")[np.isnan(d)] = 2 ** (8 * d.itemsize - 1) - 1  # the GPU's one NaN
     return d
 
@@ -68,7 +73,7 @@ def _aligned_sum(a: np.ndarray, b: np.ndarray, c: np.ndarray) -> np.ndarray:
 def _with_exponents(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The values as float64, and their exponents as stored: subnormals share the lowest."""
     wide = values.astype(np.float64, order="C")
-    lowest = ml_dtypes.finfo(values.dtype).minexp
+    lowest = -14 if values.dtype == np.float16 else -126
     exponents = np.maximum(np.frexp(wide)[1] - 1, lowest).astype(np.int16)
     exponents[wide == 0] = _EXPONENT_OF_ZERO
     return wide, exponents

@@ -29,11 +29,15 @@ def multiply(op: Op) -> Run:
     readers = [matrix_reader(op, *source) for source in sources]
     write = matrix_writer(op, *destination)
     sum_type = np.promote_types(dtypes[0], dtypes[3])
+    # An H100 runs a tf32 WMMA as two instructions, so the sum is truncated halfway too.
+    parts = np.s_[:4, 4:] if (family, types[1]) == ("wmma", "tf32") else (np.s_[:],)
     op.gate = converged(WARP)
 
     def run(m: Machine) -> None:
         a, b, c = (of_running_warps(m, read(m)) for read in readers)
-        d = multiply_add(a, b, c.astype(sum_type, copy=False), saturate)
+        d = c.astype(sum_type, copy=False)
+        for part in parts:
+            d = multiply_add(a[:, :, part], b[:, part], d, saturate)
         write(m, for_all_warps(m, d.astype(dtypes[0], copy=False)))
 
     return run
