@@ -6,7 +6,7 @@
 #define TYPE F16
 #define BN 256
 #define CLUSTER 2
-constexpr int BM = 128, STAGES = 4, TMA_STORE = 0, STORE_BOXES = 2;
+constexpr int BM = 128, STAGES = 4, TMA_STORE = 0;
 #endif
 #include "params.cuh"
 // To fuse an epilogue of your own, define it here. epilogue.cuh says how.
@@ -207,16 +207,13 @@ __device__ inline void consume(const Params& p, const Maps& maps, Shared& shared
     const Turn turn(p, tile);
     const int top = tile.row + 16 * warp;
     if (top < p.m) {
-      if constexpr (TMA_STORE) {
-        store_with_tma(p, tile, maps.d, shared.staging[warp], acc, top);
-      } else {
-        store_with_threads(p, tile, shared.staging[warp], acc, top);
-      }
+      if (TMA_STORE == IN_BOXES) store_boxes(p, tile, maps.d, shared.staging[warp], acc, top);
+      if (TMA_STORE == IN_ROWS) store_rows(p, tile, shared.staging[warp], acc, top);
+      if (TMA_STORE == IN_PAIRS) store_pairs(p, tile, acc, top);
     }
     if (owns_sums(tile)) sums.store(p, tile, warp);
   });
-  if (TMA_STORE && threadIdx.x % 32 == 0)
-    wait_for_stores<0>();  // shared memory ends with the block
+  if (TMA_STORE) wait_for_stores<0>();  // shared memory ends with the block
 }
 
 extern __shared__ __align__(1024) char shared_bytes[];  // the swizzle repeats every 1024 bytes
@@ -237,7 +234,7 @@ extern "C" __global__ void CLUSTER_SHAPE __launch_bounds__(THREADS, 1)
   if (is_producer) {
     prefetch_map(maps.a);
     prefetch_map(maps.b);
-    if (TMA_STORE) prefetch_map(maps.d);
+    if (TMA_STORE == IN_BOXES) prefetch_map(maps.d);
   }
   if (threadIdx.x < STAGES) {
     shared.full[threadIdx.x].init(1);

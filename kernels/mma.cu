@@ -52,9 +52,9 @@ struct Warp {
 
   __device__ void load(int set, Stage& stage, int k) {
 #pragma unroll
-    for (int i = 0; i < ROWS; ++i) a[set][i].load(stage.a, warp_top() + 16 * i, k);
+    for (int i = 0; i < ROWS; ++i) a[set][i].load(stage.a, warp_top(), k, i);
 #pragma unroll
-    for (int j = 0; j < COLS / 2; ++j) b[set][j].load(stage.b, warp_left() + 16 * j, k);
+    for (int j = 0; j < COLS / 2; ++j) b[set][j].load(stage.b, warp_left(), k, j);
   }
 
   __device__ void multiply(int set) {

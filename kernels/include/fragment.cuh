@@ -17,19 +17,21 @@ struct Fragment {
     return FRAGMENT_K / 2 * (IS_A ? quarter / 2 : quarter % 2);
   }
 
+  // Loads the fragment at depth k that comes `index` fragments after row (or column) `mn`.
   template <class SharedTile>
-  __device__ void load(SharedTile& tile, int mn, int k) {
+  __device__ void load(SharedTile& tile, int mn, int k, int index = 0) {
     const int lane = threadIdx.x % 32, quarter = lane / 8, line = lane % 8;
+    auto at = [&](int quarter, int down, int deep) {
+      return element(tile, mn + mn_of(quarter) + down, k_of(quarter) + deep, 16 * index, k);
+    };
     if constexpr (SharedTile::K_MAJOR) {
-      ldmatrix(r, element(tile, mn + mn_of(quarter) + line, k + k_of(quarter)));
+      ldmatrix(r, at(quarter, line, 0));
     } else if constexpr (sizeof(In) == 2) {
-      ldmatrix_transposed(r, element(tile, mn + mn_of(quarter), k + k_of(quarter) + line));
-    } else {
+      ldmatrix_transposed(r, at(quarter, 0, line));
+    } else {  // ldmatrix transposes only 16-bit elements
       static_assert(SharedTile::K_MAJOR || sizeof(In) == 4, "int8 operands must be K-major");
 #pragma unroll
-      for (int i = 0; i < 4; ++i)  // ldmatrix transposes only 16-bit elements
-        r[i] = *reinterpret_cast<unsigned*>(
-            element(tile, mn + mn_of(i) + lane / 4, k + k_of(i) + lane % 4));
+      for (int i = 0; i < 4; ++i) r[i] = *reinterpret_cast<unsigned*>(at(i, lane / 4, lane % 4));
     }
   }
 

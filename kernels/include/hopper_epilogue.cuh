@@ -1,40 +1,58 @@
-// How a consumer warp of hopper.cu stores its 16×BN part of a tile. Each warp has its own staging
-// area, so that warps never wait for each other.
+// Three ways for a consumer warp of hopper.cu to store its 16×BN part of a tile. The first two
+// leave it in shared memory for the copy engine, so that the warp can start on the next tile.
+// Each warp has its own staging area and never waits for another.
 #pragma once
+#include "epilogue.cuh"
 #include "hopper_ptx.cuh"
-#include "slab.cuh"
 
 #if PARALLEL_SPLIT
 using Stored = Acc;
 #else
 using Stored = Out;
 #endif
+using Accumulator = Acc[BN / 2];
 
 constexpr int BOX_COLS = 128 / sizeof(Stored);  // a box is 16 rows of 128 bytes, swizzled
+constexpr int ROW_COLS = 512 / sizeof(Stored), CHUNK_COLS = 16 / sizeof(Stored);
 
-union alignas(1024) Staging {
-  char boxes[STORE_BOXES][16 * 128];
-  Slab<32> slab;
-  Slab<16> narrow_slab;
+enum { IN_PAIRS, IN_BOXES, IN_ROWS };  // the values of TMA_STORE
+
+struct Staging {
+  Stored elements[TMA_STORE == IN_ROWS ? 8 * (ROW_COLS + CHUNK_COLS) : 2 * 16 * BOX_COLS];
+
+  __device__ char* box(int i) { return reinterpret_cast<char*>(elements) + i % 2 * 16 * 128; }
+  __device__ Stored* row(int i) { return elements + i * (ROW_COLS + CHUNK_COLS); }
 };
 
-// Pair `index` of a lane's accumulator: two neighbours in a row, as they are to be stored.
-__device__ inline Vector<Stored, 2> finished_pair(const Params& p, const Acc (&acc)[BN / 2],
-                                                  int index, int top, int left) {
+// Pair `index` of a lane's accumulator is two neighbours in a row. They come as runs of N.
+template <int N>
+__device__ void pair_as_runs(Run<N> (&runs)[2 / N], const Accumulator& acc, int index, int top,
+                             int left) {
   const int lane = threadIdx.x % 32;
-  const Run<2> run = {top + index % 2 * 8 + lane / 4,
-                      left + index / 2 * 8 + lane % 4 * 2,
-                      {acc[2 * index], acc[2 * index + 1]}};
+  const int row = top + index % 2 * 8 + lane / 4, col = left + index / 2 * 8 + lane % 4 * 2;
+#pragma unroll
+  for (int i = 0; i < 2; ++i) {
+    if (i % N == 0) runs[i / N] = {row, col + i};
+    runs[i / N].values.at[i % N] = acc[2 * index + i];
+  }
+}
+
+// The same pair, as it is to be stored.
+__device__ inline Vector<Stored, 2> finished_pair(const Params& p, const Accumulator& acc,
+                                                  int index, int top, int left) {
+  constexpr int N = RUN > 1 ? 2 : 1;
+  Run<N> runs[2 / N];
+  pair_as_runs(runs, acc, index, top, left);
 #if PARALLEL_SPLIT
-  return run.values;
+  return runs[0].values;
 #else
-  return apply_epilogue(p, run);
+  return {apply_epilogue(p, runs[0]).at[0], apply_epilogue(p, runs[1 / N]).at[1 % N]};
 #endif
 }
 
-// The quick way: leave boxes for the copy engine, and start on the next tile while it stores them.
-__device__ inline void store_with_tma(const Params& p, const Tile& tile, const TensorMap& map,
-                                      Staging& staging, const Acc (&acc)[BN / 2], int top) {
+// The quickest way, for a D that a tensor map can describe.
+__device__ inline void store_boxes(const Params& p, const Tile& tile, const TensorMap& map,
+                                   Staging& staging, const Accumulator& acc, int top) {
   constexpr int BOXES = BN / BOX_COLS, PAIRS = BOX_COLS / 4;
   const int lane = threadIdx.x % 32;
 #pragma unroll
@@ -43,9 +61,9 @@ __device__ inline void store_with_tma(const Params& p, const Tile& tile, const T
 #pragma unroll
     for (int j = 0; j < PAIRS; ++j) pairs[j] = finished_pair(p, acc, i * PAIRS + j, top, tile.col);
 
-    if (lane == 0) i == 0 ? wait_for_stores<0>() : wait_for_stores<STORE_BOXES - 1>();
+    if (lane == 0) i == 0 ? wait_for_stores<0>() : wait_for_stores<1>();
     __syncwarp();  // the copy engine has read what the box held before
-    char* const box = staging.boxes[i % STORE_BOXES];
+    char* const box = staging.box(i);
     auto place = [&](int row, int col) {
       return box + row * 128 + (col * sizeof(Stored) ^ row % 8 * 16);
     };
@@ -67,19 +85,50 @@ __device__ inline void store_with_tma(const Params& p, const Tile& tile, const T
   }
 }
 
-template <int WIDTH>
-__device__ void store_slab(const Params& p, const Tile& tile, Slab<WIDTH>& slab,
-                           const Acc (&acc)[BN / 2], int top, int left) {
+// For rows that start anywhere. Each is staged with the same misalignment that it has in D, so the
+// copy engine can move its whole 16-byte chunks. The four lanes that hold it store its two ends.
+__device__ inline void store_rows(const Params& p, const Tile& tile, Staging& staging,
+                                  const Accumulator& acc, int top) {
+  const int lane = threadIdx.x % 32;
 #pragma unroll
-  for (int j = 0; j < WIDTH / 4; ++j)
-    slab.put(j % 2 * 8, j / 2 * 8, acc[left / 2 + 2 * j], acc[left / 2 + 2 * j + 1]);
-  slab.store(p, tile, top, tile.col + left);
+  for (int piece = 0; piece < 2 * ceil_div(BN, ROW_COLS); ++piece) {
+    const int half = piece % 2, left = piece / 2 * ROW_COLS, row = top + 8 * half + lane / 4;
+    Stored* const to = reinterpret_cast<Stored*>(p.d.at(row, tile.col + left));
+    const int shift = size_t(to) / sizeof(Stored) % CHUNK_COLS;
+    Stored* const staged = staging.row(lane / 4) + shift;
+
+    wait_for_stores<0>();
+    __syncwarp();  // what these rows held before has been read
+#pragma unroll
+    for (int col = 0; col < ROW_COLS && left + col < BN; col += 8) {
+      const auto pair = finished_pair(p, acc, (left + col) / 4 + half, top, tile.col);
+      staged[col + lane % 4 * 2] = pair.at[0];
+      staged[col + lane % 4 * 2 + 1] = pair.at[1];
+    }
+    fence_async_proxy();
+    __syncwarp();  // the rows are whole
+
+    const int cols = row < p.m ? max(0, min(min(ROW_COLS, BN - left), p.n - tile.col - left)) : 0;
+    const int head = min(cols, (CHUNK_COLS - shift) % CHUNK_COLS);
+    const int body = (cols - head) / CHUNK_COLS * CHUNK_COLS;
+    if (lane % 4 == 0 && body > 0) bulk_store(to + head, staged + head, body * sizeof(Stored));
+#pragma unroll
+    for (int i = 0; i < CHUNK_COLS; i += 4) {
+      const int first = i + lane % 4, last = head + body + first;
+      if (first < head) to[first] = staged[first];
+      if (last < cols) to[last] = staged[last];
+    }
+  }
 }
 
-// The way that always works: TMA cannot store rows that are no whole number of 16-byte chunks.
-__device__ inline void store_with_threads(const Params& p, const Tile& tile, Staging& staging,
-                                          const Acc (&acc)[BN / 2], int top) {
+// The way that always works: each lane stores its own pairs, and the warp waits for them to leave.
+__device__ inline void store_pairs(const Params& p, const Tile& tile, const Accumulator& acc,
+                                   int top) {
+  constexpr int N = RUN > 1 ? 2 : 1;
 #pragma unroll
-  for (int left = 0; left + 32 <= BN; left += 32) store_slab(p, tile, staging.slab, acc, top, left);
-  if constexpr (BN % 32 != 0) store_slab(p, tile, staging.narrow_slab, acc, top, BN - 16);
+  for (int index = 0; index < BN / 4; ++index) {
+    Run<N> runs[2 / N];
+    pair_as_runs(runs, acc, index, top, tile.col);
+    store_runs(p, tile, runs);
+  }
 }

@@ -99,6 +99,15 @@ __device__ inline void tma_store(const TensorMap& map, int x, int y, int z, cons
       : "memory");
 }
 
+// Stores a run of whole, aligned 16-byte chunks. This needs no tensor map.
+__device__ inline void bulk_store(void* to, const void* from, int bytes) {
+  asm volatile(
+      "cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;\n"
+      "cp.async.bulk.commit_group;" ::"l"(to),
+      "r"(shared_address(from)), "r"(bytes)
+      : "memory");
+}
+
 // Waits until at most PENDING of this thread's stores are still reading shared memory.
 template <int PENDING>
 __device__ void wait_for_stores() {

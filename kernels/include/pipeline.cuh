@@ -41,78 +41,95 @@ struct Copier {
 
   const int line = threadIdx.x / PER_LINE, along = threadIdx.x % PER_LINE * CHUNK;
   const In* from;
-  long long pitch;
+  unsigned pitch;
   int lines_left, elements_left;  // between this thread's first chunk and the two edges
 
   __device__ Copier(Operand x, int first, int size, const Tile& tile) : pitch(x.pitch) {
     constexpr bool K_MAJOR = SharedTile::K_MAJOR;
     const int first_line = (K_MAJOR ? first : tile.k_begin) + line;
     const int first_element = (K_MAJOR ? tile.k_begin : first) + along;
-    from = x.data + first_line * pitch + first_element;
+    from = x.data + first_line * x.pitch + first_element;
     lines_left = (K_MAJOR ? size : tile.k_end) - first_line;
     elements_left = (K_MAJOR ? tile.k_end : size) - first_element;
   }
 
   // Starts part `part` of PARTS of this thread's copies.
-  template <int PARTS>
+  template <int PARTS, bool NEAR_EDGE = true>
   __device__ void copy(SharedTile& to, int part) const {
     const int bytes = max(0, min(elements_left, CHUNK)) * sizeof(In);
 #pragma unroll
     for (int i = 0; i < COPIES; ++i) {
       const int down = i * LINES_AT_ONCE;
-      if (i * PARTS / COPIES == part)
-        copy_async(to.in_line(line + down, along), from + down * pitch,
-                   down < lines_left ? bytes : 0);
+      if (i * PARTS / COPIES != part) continue;
+      copy_async(to.in_line(line, along, down), from + size_t(pitch) * down,
+                 !NEAR_EDGE          ? 16
+                 : down < lines_left ? bytes
+                                     : 0);
     }
   }
 
   __device__ void advance() {
-    from += SharedTile::K_MAJOR ? BK : BK * pitch;
+    from += SharedTile::K_MAJOR ? BK : size_t(pitch) * BK;
     (SharedTile::K_MAJOR ? elements_left : lines_left) -= BK;
   }
 };
 
-template <class Warp>
-__device__ void main_loop(const Params& p, const Tile& tile, Warp& warp) {
+struct Ring {
+  Copier<ATile> a;
+  Copier<BTile> b;
+  int reading = 0, filling = STAGES - 1;
+};
+
+// Multiplies the stage that is being read, and starts to fill the one that was read last.
+template <bool NEAR_EDGE, class Warp>
+__device__ void multiply_stage(Ring& ring, Warp& warp) {
   constexpr int STEPS = BK / Warp::STEP_K;
   static_assert(BK % (2 * Warp::STEP_K) == 0, "BK must be an even number of instructions deep");
   Stage* const stages = shared().stages;
-  Copier<ATile> a(p.a, tile.row, p.m, tile);
-  Copier<BTile> b(p.b, tile.col, p.n, tile);
+#pragma unroll
+  for (int step = 0; step < STEPS; ++step) {
+    if (step == STEPS - 1) {
+      ring.a.advance();
+      ring.b.advance();
+      commit_copies();
+      wait_for_copies<STAGES - 2>();
+      __syncthreads();  // the next stage has landed, and nobody will read this one again
+      ring.filling = ring.reading;
+      ring.reading = ring.reading == STAGES - 1 ? 0 : ring.reading + 1;
+    }
+    warp.load((step + 1) % 2, stages[ring.reading], (step + 1) % STEPS * Warp::STEP_K);
+    // A few copies in each step, so that the tensor cores never wait for a long run of them.
+    ring.a.copy<STEPS - 1, NEAR_EDGE>(stages[ring.filling].a, step);
+    ring.b.copy<STEPS - 1, NEAR_EDGE>(stages[ring.filling].b, step);
+    warp.multiply(step % 2);
+  }
+}
 
+template <class Warp>
+__device__ void main_loop(const Params& p, const Tile& tile, Warp& warp) {
+  Stage* const stages = shared().stages;
+  Ring ring = {{p.a, tile.row, p.m, tile}, {p.b, tile.col, p.n, tile}};
 #pragma unroll
   for (int stage = 0; stage < STAGES - 1; ++stage) {  // fill the ring but for one stage
-    a.copy<1>(stages[stage].a, 0);
-    b.copy<1>(stages[stage].b, 0);
-    a.advance();
-    b.advance();
+    ring.a.copy<1>(stages[stage].a, 0);
+    ring.b.copy<1>(stages[stage].b, 0);
+    ring.a.advance();
+    ring.b.advance();
     commit_copies();
   }
   wait_for_copies<STAGES - 2>();
   __syncthreads();  // every thread's share of the first stage has landed
   warp.load(0, stages[0], 0);
 
-  int reading = 0, filling = STAGES - 1;
+  // Looking out for edges takes as many instructions as the arithmetic, so most steps do without.
+  int k = tile.k_begin;
+  if (tile.row + BM <= p.m && tile.col + BN <= p.n) {
 #pragma unroll 1
-  for (int k = tile.k_begin; k < tile.k_end; k += BK) {
-#pragma unroll
-    for (int step = 0; step < STEPS; ++step) {
-      if (step == STEPS - 1) {
-        a.advance();
-        b.advance();
-        commit_copies();
-        wait_for_copies<STAGES - 2>();
-        __syncthreads();  // the next stage has landed, and nobody will read this one again
-        filling = reading;
-        reading = reading == STAGES - 1 ? 0 : reading + 1;
-      }
-      warp.load((step + 1) % 2, stages[reading], (step + 1) % STEPS * Warp::STEP_K);
-      // A few copies in each step, so that the tensor cores never wait for a long run of them.
-      a.copy<STEPS - 1>(stages[filling].a, step);
-      b.copy<STEPS - 1>(stages[filling].b, step);
-      warp.multiply(step % 2);
-    }
+    for (; k + STAGES * BK <= tile.k_end; k += BK) multiply_stage<false>(ring, warp);
   }
+#pragma unroll 1
+  for (; k < tile.k_end; k += BK) multiply_stage<true>(ring, warp);
+
   wait_for_copies<0>();
   __syncthreads();  // the ring is idle, so the slabs may take its place
 }

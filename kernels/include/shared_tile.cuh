@@ -15,7 +15,9 @@ struct PaddedTile : TileShape<EXTENT, DEPTH, K_MAJOR> {
   static constexpr int PITCH = PaddedTile::WIDTH + GAP;
   In elements[PaddedTile::LINES * PITCH];
 
-  __device__ In* in_line(unsigned line, unsigned along) { return elements + line * PITCH + along; }
+  __device__ In* in_line(int line, int along, int down = 0) {
+    return elements + (line + down) * PITCH + along;
+  }
 };
 
 // No gaps. The tile is cut into panels SPAN bytes wide, and each line of a panel has its 16-byte
@@ -26,15 +28,19 @@ struct SwizzledTile : TileShape<EXTENT, DEPTH, K_MAJOR> {
   static constexpr int PANELS = ceil_div(SwizzledTile::WIDTH, PANEL_WIDTH);
   char bytes[PANELS * PANEL_BYTES];
 
-  __device__ In* in_line(unsigned line, unsigned along) {
-    const unsigned panel = along / PANEL_WIDTH, byte = along % PANEL_WIDTH * sizeof(In);
-    const unsigned twist = line % 8 * SPAN / 128 * 16;
-    return reinterpret_cast<In*>(bytes + panel * PANEL_BYTES + line * SPAN + (byte ^ twist));
+  // The pattern repeats every eight lines. Passing a constant as `down` shows the compiler that.
+  __device__ In* in_line(unsigned line, unsigned along, int down = 0) {
+    const int panel = along / PANEL_WIDTH, byte = along % PANEL_WIDTH * sizeof(In);
+    const int first = line + down % 8, twist = (first & 7) * SPAN / 128 * 16;
+    char* const place = bytes + (panel * PANEL_BYTES + first * SPAN + (byte ^ twist));
+    return reinterpret_cast<In*>(place + down / 8 * 8 * SPAN);
   }
 };
 
-// The element at depth k in row `mn` of A's tile, or in column `mn` of B's.
+// The element at depth k in row `mn` of A's tile, or in column `mn` of B's. Constant parts of
+// either may be passed apart, and then cost no register.
 template <class SharedTile>
-__device__ In* element(SharedTile& tile, unsigned mn, unsigned k) {
-  return SharedTile::K_MAJOR ? tile.in_line(mn, k) : tile.in_line(k, mn);
+__device__ In* element(SharedTile& tile, int mn, int k, int more_mn = 0, int more_k = 0) {
+  return SharedTile::K_MAJOR ? tile.in_line(mn, k + more_k, more_mn)
+                             : tile.in_line(k, mn + more_mn, more_k);
 }

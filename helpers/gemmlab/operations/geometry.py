@@ -11,6 +11,7 @@ from .stage import Geometry, Operand, Settings
 
 Operands = tuple[Operand, Operand]
 
+IN_PAIRS, IN_BOXES, IN_ROWS = range(3)  # as in kernels/include/hopper_epilogue.cuh
 REGISTERS_PER_SM = 65536
 RESERVED_SHARED = 1024  # by the driver, for each block, from sm_80 on
 
@@ -71,22 +72,23 @@ def hopper(given: Settings, product: Product, operands: Operands, device: Device
     stage = 128 * (bm + b_lines * (2 if product.type == "tf32x3" else 1))
     barriers = 16
 
-    to_partial = given.get("PARALLEL_SPLIT")
-    stored = accumulator(product.type) if to_partial else product.d.dtype
-    whole_boxes = bn * stored.itemsize % 128 == 0
-    in_turns = given.get("SERIAL_SPLIT")
-    may_use_tma = whole_boxes and not in_turns and (to_partial or _tma_can_store(product))
-
-    settings = {"CLUSTER": 1, "STORE_BOXES": 2} | given
-    settings["TMA_STORE"] = int(bool(may_use_tma and given.get("TMA_STORE", True)))
-    staging = bm // 16 * max(settings["STORE_BOXES"] * 2048, 3072)
+    settings = {"CLUSTER": 1} | given | {"TMA_STORE": _way_to_store(given, product)}
+    staging = bm // 16 * (8 * 528 if settings["TMA_STORE"] == IN_ROWS else 2 * 16 * 128)
     settings.setdefault("STAGES", min(8, (device.shared_per_block - staging) // (stage + barriers)))
     shared = settings["STAGES"] * (stage + barriers) + staging
     return Geometry(settings, (2 * bm + 128, 1, 1), (bm, bn, bk), shared)
 
 
-def _tma_can_store(product: Product) -> bool:
-    return product.stores_vectors and product.d.pitch >= product.n
+def _way_to_store(given: Settings, product: Product) -> int:
+    """The quickest way that works. TMA_STORE=0 asks for the plain one."""
+    if given.get("SERIAL_SPLIT") or not given.get("TMA_STORE", True):
+        return IN_PAIRS
+    if given.get("PARALLEL_SPLIT"):
+        return IN_PAIRS if given["BN"] % 32 else IN_BOXES
+    whole_boxes = given["BN"] * product.d.dtype.itemsize % 128 == 0
+    if whole_boxes and product.stores_vectors and product.d.pitch >= product.n:
+        return IN_BOXES
+    return IN_ROWS if given["BN"] >= 64 and product.d.rows_aligned(1) else IN_PAIRS
 
 
 def _pipeline(

@@ -95,6 +95,7 @@ def defines_for(choice: Choice) -> Settings:
         "OUT_TYPE": type_name(product.d.dtype).upper(),
         "A_K_MAJOR": int(a.k_major),
         "B_K_MAJOR": int(b.k_major),
+        "HAS_ALPHA": int(product.scaled or product.c is not None),
         "HAS_C": int(product.c is not None),
         "VECTOR_STORE": int(product.stores_vectors),
     }

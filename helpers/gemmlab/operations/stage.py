@@ -29,7 +29,7 @@ class Layout(NamedTuple):
 
     k_major: tuple[bool, ...] = (True, False)  # the orders that it can read
     fits: Callable[[View], bool] = lambda lines: (
-        lines.rows_aligned(VECTOR_BYTES) and lines.pitch >= lines.cols
+        lines.rows_aligned(VECTOR_BYTES) and lines.cols <= lines.pitch < 2**32
     )
 
     def operand(self, view: View) -> Operand:
