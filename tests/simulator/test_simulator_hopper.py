@@ -60,13 +60,13 @@ def test_a_swizzle_permutes_the_chunks_of_each_row(swizzle):
         np.testing.assert_array_equal(unswizzled.reshape(-1), MATRIX[row, :width])
 
 
-def test_a_store_is_clipped_at_the_edges():
+def test_a_store_is_clipped_at_the_edges_in_whole_chunks():
     source = f"""{PRELUDE} KERNEL()
       s[t] = -t; PTX("fence.proxy.async;"); __syncthreads();
       if (t == 0) {{ STORE(s, 28, 5); PTX("cp.async.bulk.wait_group 0;"); }} }}"""
     expected = MATRIX.copy()
-    expected[5:, 28:35] = -np.arange(64).reshape(8, 8)[:5, :7]
-    np.testing.assert_array_equal(launch(run, source, columns=35)[2], expected)
+    expected[5:, 28:32] = -np.arange(64).reshape(8, 8)[:5, :4]
+    np.testing.assert_array_equal(launch(run, source, columns=31)[2], expected)
 
 
 def test_plain_bulk_copies_go_both_ways_and_can_add():
@@ -102,6 +102,17 @@ def test_dynamic_shared_memory_starts_on_a_kilobyte():
     out = np.ones(1, np.int32)
     run(source, out, shared=16)
     assert out[0] % 1024 == 0
+
+
+def test_a_shared_address_knows_its_block():
+    source = """extern "C" __global__ void __cluster_dims__(2, 1, 1) k(int* out) {
+      __shared__ int s[1];
+      void* first = __cluster_map_shared_rank(s, 0);
+      out[blockIdx.x] = 10 * __cluster_query_shared_rank(s) + __cluster_query_shared_rank(first);
+    }"""
+    out = np.ones(2, np.int32)
+    run(source, out, grid=2)
+    assert out.tolist() == [0, 10]
 
 
 def test_cluster_registers():

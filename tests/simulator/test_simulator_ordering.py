@@ -8,7 +8,9 @@ I = np.arange(64)  # noqa: E741
 
 PRELUDE = """
 __device__ int acquire(int* p) {
-  int x; asm volatile("ld.acquire.gpu.global.b32 %0, [%1];" : "=r"(x) : "l"(p) : "memory"); return x;
+  int x;
+  asm volatile("ld.acquire.gpu.global.b32 %0, [%1];" : "=r"(x) : "l"(p) : "memory");
+  return x;
 }
 __device__ void release(int* p, int x) {
   asm volatile("st.release.gpu.global.b32 [%0], %1;" ::"l"(p), "r"(x) : "memory");
@@ -52,7 +54,8 @@ CASES = {
         599 - I,
     ),
     "the last block adds up and resets the counter": (
-        """if (t == 0) { flags[1 + b] = b; __threadfence(); s[0] = atomicInc((unsigned*)flags, 999); }
+        """if (t == 0) { flags[1 + b] = b; __threadfence();
+                      s[0] = atomicInc((unsigned*)flags, 999); }
         __syncthreads();
         if (s[0] == blocks - 1 && t == 0) {
           for (int i = 1; i <= blocks; ++i) out[0] += flags[i];
@@ -81,7 +84,8 @@ CASES = {
         43 - I[:44],
     ),
     "some blocks skip the barrier": (
-        "s[t] = t; int x = 0; if (b == 1) { __syncthreads(); x = s[63 - t]; } atomicAdd(out + t, x);",
+        """s[t] = t; int x = 0; if (b == 1) { __syncthreads(); x = s[63 - t]; }
+        atomicAdd(out + t, x);""",
         3,
         63 - I,
     ),
@@ -129,6 +133,25 @@ CASES = {
         out[t] = s[t ^ 31];""",
         1,
         I ^ 31,
+    ),
+    "a plain read gives an atomicCAS loop its first guess": (
+        """int old = *out, guess;
+        do old = atomicCAS(out, guess = old, __float_as_int(__int_as_float(old) + 1));
+        while (old != guess);""",
+        2,
+        [np.float32(128).view(np.int32)],
+    ),
+    "a struct is copied with its padding": (
+        """struct Best { double value; int index; };
+        __shared__ Best best[64];
+        best[t].value = t * 37 % n; best[t].index = t; __syncthreads();
+        for (int d = n / 2; d; d /= 2) {
+          if (t < d && best[t + d].value > best[t].value) best[t] = best[t + d];
+          __syncthreads();
+        }
+        out[t] = best[0].index;""",
+        1,
+        [(I * 37 % 64).argmax()] * 64,
     ),
     "barriers that count": (
         """out[t] = __syncthreads_count(t % 4 == 0) + 100 * __syncthreads_and(t < n)

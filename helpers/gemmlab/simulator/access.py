@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from . import hazards
-from .masks import ALL, Array, Mask, expand, first_of, some
+from .masks import ALL, Array, Mask, any_lane, expand, first_of, some
 from .ordering import NEVER, STRONG, TIME_SHIFT
 from .regions import Place, locate
 from .shadow import Read
@@ -37,14 +37,10 @@ class Write:
         self.place.region.shadow.record(self.place.width, self.index[rows], stamp[rows])
 
 
-def _whole_warps(mask: Mask) -> Mask:
-    return mask.any(2, keepdims=True) if mask.shape[2] > 1 else mask
-
-
 def _actors(m: "Machine", by: str, mask: Mask | None) -> tuple[Array, Mask]:
     if by == "thread":
         return m.thread_stamps, m.mask if mask is None else mask
-    return m.warp_stamps, _whole_warps(m.mask) if mask is None else mask
+    return m.warp_stamps, any_lane(m.mask) if mask is None else mask
 
 
 def load(
@@ -73,7 +69,7 @@ def load(
             read = Read(place, who | STRONG if strong else who, place.mask, m.launch.tick(m.op))
             if until is not None:
                 read.by_warpgroup = by == "warpgroup"
-                hold_open(m, read, until, _whole_warps)
+                hold_open(m, read, until, any_lane)
             check_read(m, read, counted)
             if strong:
                 read_flag(m, place)

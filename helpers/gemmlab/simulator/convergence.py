@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .masks import LANES, NONE, WARP, Array, Mask, expand, first_of, simplify, some, split
+from .masks import LANES, NONE, WARP, Array, Mask, any_lane, expand, first_of, simplify, some, split
 from .ops import Gate, Reader
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ class _Converged(Gate):
         self.warps = threads // WARP
 
     def admit(self, m: "Machine") -> Mask:
-        whole = m.mask if m.mask.shape[2] == 1 else m.mask.all(2, keepdims=True)
+        whole = m.mask if m.mask.shape[2] == 1 else ~any_lane(~m.mask)
         if self.warps == 1 or (whole.shape[1] == 1 and m.shape[1] % self.warps == 0):
             return whole
         warps = m.shape[1]

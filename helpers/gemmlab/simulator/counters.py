@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from . import traffic
-from .masks import NONE, WARP, Array, Mask, expand
+from .masks import NONE, WARP, Array, Mask, any_lane, expand
 from .ops import Op
 from .regions import GlobalRegion, Place
 
@@ -66,7 +66,7 @@ class Counter:
 
     def instruction(self, m: "Machine") -> None:
         if self._last[0] is not m or self._last[1] is not m.mask:
-            self._last = m, m.mask, int(expand(m.mask.any(2), m.shape[:2]).sum())
+            self._last = m, m.mask, int(expand(any_lane(m.mask), (*m.shape[:2], 1)).sum())
         self._executions[m.op] += self._last[2]
 
     def access(self, m: "Machine", place: Place, who: Array, is_store: bool) -> None:

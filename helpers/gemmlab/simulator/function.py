@@ -28,6 +28,7 @@ class Function:
         self.definition = definition
         self.body = kernel.module.parse_body(definition)
         self.blocks = flow.ordered_blocks(self.body)
+        self.has_compare_and_swap = ".cas." in definition.text
         self.ops: list[Op] = []
         self.labels: dict[str, int] = {}
         self.slots: dict[str, int] = {}
@@ -121,6 +122,15 @@ class Function:
             if header.start <= block.start
         }
         return {start: Loop(self, start, ends[start]) for start in sorted(ends)}
+
+    @cached_property
+    def uses(self) -> dict[str, list[Op]]:
+        """The instructions that read each register."""
+        uses = defaultdict(list)
+        for op in self.ops:
+            for name in op.register_names()[0]:
+                uses[name].append(op)
+        return dict(uses)
 
     def _live_through(self, start: int, end: int, live: int) -> int:
         for op in reversed(self.ops[start:end]):

@@ -2,11 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from ..errors import KernelError
 from .masks import Array, Mask, first_of, some
-from .ordering import BY_BARRIER, NEVER, PENDING, TIME_SHIFT, UNWRITTEN, block_of, slot_of, time_of
+from .ordering import BY_BARRIER, NEVER, PENDING, UNWRITTEN, block_of, slot_of, time_of, with_time
 
 if TYPE_CHECKING:
     from .machine import Machine
@@ -14,8 +12,7 @@ if TYPE_CHECKING:
     from .shadow import Read
 
 
-def _remedy(m: "Machine", first: int, second: int) -> str:
-    one, other = np.int64(first), np.int64(second)
+def _remedy(m: "Machine", one: int, other: int) -> str:
     blocks = block_of(one), block_of(other)
     if blocks[0] // m.launch.cluster_size != blocks[1] // m.launch.cluster_size:
         return "Nothing orders the two blocks: use atomics, or a flag with fences, or two launches."
@@ -66,13 +63,13 @@ def after_read(
     """A write has changed bytes whose read is not known to be over."""
     row, reader, writer = first_of(unsafe, read.place.index[..., None], reads, writes)
     reading = m.launch.history[read.time]
-    if time_of(np.int64(reader)) == NEVER:
+    if time_of(reader) == NEVER:
         text = (
             f"missing wait: this thread writes {read.place.describe(row)} while the asynchronous "
             f"{reading.name} at {reading.where} may still be reading it. Wait for its group first."
         )
     else:
-        reader = reader & ~(NEVER << TIME_SHIFT) | read.time << TIME_SHIFT
+        reader = with_time(reader, read.time)
         text = race(m, read.place, row, ("writes", "reads"), writer, reader)
         text += m.mbarriers.doubt(reader) or m.mbarriers.doubt(writer)
     return m.fault_of(writer, text, m.launch.op_at(writer))

@@ -114,7 +114,7 @@ class Launch:
         return self.time
 
     def op_at(self, stamp: int) -> Op:
-        return self.history[int(time_of(np.int64(stamp)))]
+        return self.history[time_of(stamp)]
 
     def judge_writes(self, m: Machine) -> None:
         while self.unjudged:
@@ -150,7 +150,7 @@ class Launch:
         return [a * size + b for a, size, b in zip(outer, self.cluster, inner, strict=True)]
 
     def name_thread(self, stamp: int) -> str:
-        block, warp = int(block_of(np.int64(stamp))), int(slot_of(np.int64(stamp)))
+        block, warp = block_of(stamp), slot_of(stamp)
         place = f"block {tuple(self._block_index(block))}"
         thread = tuple(_unravel(warp * WARP + stamp % WARP, self.block))
         if stamp & WHOLE_WARP:

@@ -10,12 +10,13 @@ from .ops import Op
 from .ptx import split_operands
 
 if TYPE_CHECKING:
+    from .flow import Block
     from .function import Function
     from .machine import Machine
 
 FOR_EVER = float("inf")
 
-_READS_MEMORY = ("ld", "atom", "mbarrier", "call", "bar", "wmma.load")
+_READS_MEMORY = ("ld", "atom", "mbarrier", "bar", "wmma.load")
 _INTEGER_TEST = re.compile(r"setp\.(\w+)\.([sub])(\d+)$")
 _LINEAR = re.compile(r"(add|sub|mov|cvt)(\.[sub]\d+)+$")
 
@@ -48,7 +49,7 @@ class Loop:
         """The registers that decide the branches, and whether memory has a say too."""
         frontier = [op.guard.lstrip("! ") for op in self.ops if op.guard]
         frontier += [op.register_names()[0][0] for op in self.ops if op.opcode.startswith("brx")]
-        deciding, external = set(), False
+        deciding, external = set(), any(op.opcode.startswith("call") for op in self.ops)
         while frontier:
             if (name := frontier.pop()) not in deciding:
                 deciding.add(name)
@@ -63,13 +64,17 @@ class Loop:
         return any("%clock" in op.text or "%globaltimer" in op.text for op in self.ops)
 
     @cached_property
+    def exits(self) -> list["Block"]:
+        blocks = {op.block for op in self.ops}
+        return [block for block in blocks if not blocks.issuperset(block.successors)]
+
+    @cached_property
     def _exit_test(self) -> Op | None:
         """The comparison that alone decides when to leave, if there is one."""
-        blocks = {op.block for op in self.ops}
-        exits = [block for block in blocks if not blocks.issuperset(block.successors)]
-        if len(exits) != 1:
+        if len(self.exits) != 1:
             return None
-        guards = [op.guard for op in self.function.ops[exits[0].start : exits[0].end] if op.guard]
+        (block,) = self.exits
+        guards = [op.guard for op in self.function.ops[block.start : block.end] if op.guard]
         tests = self._definitions.get(guards[-1].lstrip("! "), []) if guards else []
         return tests[0] if len(tests) == 1 else None
 

@@ -123,15 +123,18 @@ class LoopWatch:
         if progress != last_progress:
             self._idle = progress, 0, [], []
             return False
-        positions, state, timed = sorted(scheduler.spinning), [], False
+        positions, state, loops = sorted(scheduler.spinning), [], []
         for position in positions:
             frame = scheduler.frames[position[:-1]]
             loop = frame.function.loops[position[-1]]
             state += [scheduler.spinning[position], *(frame.registers[s] for s in loop.control[0])]
-            timed |= loop.reads_time
+            loops.append(loop)
         self._idle = progress, turns + 1, positions, state
-        unchanged = not timed and positions == last_positions and _same(state, last_state)
-        if unchanged or turns > _MAX_IDLE_TURNS:
+        unchanged = positions == last_positions and _same(state, last_state)
+        has_time_out = any(len(loop.exits) > 1 for loop in loops)
+        if (unchanged and not any(loop.reads_time for loop in loops)) or (
+            has_time_out and turns > _MAX_IDLE_TURNS
+        ):
             self.stuck_at = progress
         return self.stuck_at == progress
 

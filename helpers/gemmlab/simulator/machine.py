@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import KernelError
 from .function import Function
-from .masks import LANES, WARP, Array, Mask, first_of, simplify, some, squeeze
+from .masks import LANES, WARP, Array, Mask, any_lane, first_of, simplify, some, squeeze
 from .mbarriers import MBarriers
 from .memory import RANK_SHIFT
 from .ops import Op
@@ -107,17 +107,17 @@ class Machine:
 
     def has_exits(self, stamp: int) -> bool:
         """Whether a thread of the block of this stamp has exited."""
-        own = self.first_block + self.blocks == block_of(np.int64(stamp))
+        own = self.first_block + self.blocks == block_of(stamp)
         return some(own & self.present & ~self.alive)
 
     def fault(self, text: str, where: Mask | None = None) -> KernelError:
         """An error at the running instruction, blaming the first active thread of `where`."""
         where = self.mask if where is None else where
         if where.shape[2] not in (1, WARP):  # the addresses of a whole warp
-            where = where.any(2, keepdims=True)
+            where = any_lane(where)
         if not some(culprits := where & self.mask):
-            culprits = where.any(2, keepdims=True) & self.mask
-        return self.fault_of(*first_of(culprits, self.thread_stamps), text)
+            culprits = any_lane(where) & self.mask
+        return self.fault_of(first_of(culprits, self.thread_stamps)[0], text)
 
     def fault_of(self, stamp: int, text: str, op: Op | None = None) -> KernelError:
         where = (op or self.op).where

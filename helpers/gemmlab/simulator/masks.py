@@ -53,7 +53,12 @@ def split(mask: Mask, condition: Mask) -> tuple[Mask, Mask]:
 def project(mask: Mask, shape: tuple[int, ...]) -> Mask:
     """Which elements of an array of this shape are seen by at least one thread of `mask`."""
     axes = tuple(axis for axis in range(3) if shape[axis] == 1 and mask.shape[axis] > 1)
-    return mask.any(axes, keepdims=True) if axes else mask
+    return np.logical_or.reduce(mask, axes, keepdims=True) if axes else mask
+
+
+def any_lane(mask: Mask) -> Mask:
+    """The warps that have a thread in `mask`."""
+    return np.logical_or.reduce(mask, 2, keepdims=True) if mask.shape[2] > 1 else mask
 
 
 def expand(array: Array, shape: tuple[int, ...]) -> Array:

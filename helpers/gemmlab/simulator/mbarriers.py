@@ -131,7 +131,7 @@ class MBarriers:
             early := ~m.clocks.ordered(stamp, who)
         ):
             raise m.fault_of(
-                *first_of(early, who),
+                first_of(early, who)[0],
                 f"race on an mbarrier: no barrier lies between this use and its initialisation at "
                 f"{m.launch.op_at(barrier.initialised).where}",
             )
@@ -205,7 +205,7 @@ class MBarriers:
         m.launch.progress += 1
 
     def _warp_of(self, stamp: int) -> tuple[int, int]:
-        return int(block_of(np.int64(stamp))) - self.m.first_block, int(slot_of(np.int64(stamp)))
+        return block_of(stamp) - self.m.first_block, slot_of(stamp)
 
     def doubt(self, thread: int) -> str:
         """A hint, if the last wait of this thread's warp did not wait for anything new."""
@@ -218,7 +218,7 @@ class MBarriers:
 
     def explain_early_access(self, stamp: int, thread: int, access: str) -> str:
         """Why a thread may not yet touch bytes that a copy has written."""
-        key = int(time_of(np.int64(stamp))), int(block_of(np.int64(stamp)))
+        key = time_of(stamp), block_of(stamp)
         barrier, number = self._copies[key]
         text = f"{access} while the copy at {self.m.launch.op_at(stamp).where} may be writing it"
         if barrier.phase.delivered_bytes > barrier.phase.expected_bytes:

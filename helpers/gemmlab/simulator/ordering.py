@@ -8,11 +8,11 @@ Flags order threads more coarsely. A fence publishes what its warp knows to be o
 that reads a flag learns of all that was published and is older than the flag's value.
 """
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from .masks import Array, Mask, expand
+from .masks import Array, Mask, any_lane, expand
 
 if TYPE_CHECKING:
     from .machine import Machine
@@ -27,17 +27,23 @@ PENDING = 1 << 62  # written by a copy that has not been waited for
 UNWRITTEN = (1 << 63) - 1
 BLOCK_SCOPE, DEVICE_SCOPE = 0, 1
 
+Stamp = TypeVar("Stamp", int, Array)
 
-def time_of(stamp: Array) -> Array:
+
+def time_of(stamp: Stamp) -> Stamp:
     return (stamp >> TIME_SHIFT) & NEVER
 
 
-def block_of(stamp: Array) -> Array:
+def block_of(stamp: Stamp) -> Stamp:
     return (stamp >> BLOCK_SHIFT) & (MAX_BLOCKS - 1)
 
 
-def slot_of(stamp: Array) -> Array:
+def slot_of(stamp: Stamp) -> Stamp:
     return (stamp >> SLOT_SHIFT) & (MAX_SLOTS - 1)
+
+
+def with_time(stamp: Stamp, time: int) -> Stamp:
+    return stamp & ~(NEVER << TIME_SHIFT) | time << TIME_SHIFT
 
 
 class Clocks:
@@ -61,7 +67,7 @@ class Clocks:
 
     def warps_of(self, mask: Mask) -> tuple[Array, Array]:
         """The block and warp numbers of the warps that have a thread in `mask`."""
-        blocks, warps = expand(mask.any(2), self.m.shape[:2]).nonzero()
+        blocks, warps = expand(any_lane(mask)[..., 0], self.m.shape[:2]).nonzero()
         return blocks, warps
 
     def advance(self) -> int:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from . import hazards
+from .idioms import may_copy_padding
 from .masks import ALL, Array, Mask, expand, some
 from .ordering import NEVER, PENDING, SLOT_SHIFT, TIME_SHIFT, UNWRITTEN, time_of
 
@@ -84,6 +85,10 @@ class Shadow:
         unsafe = self._unsafe(m, stamps, who)
         if read.mask is not ALL:
             unsafe = unsafe & read.mask[..., None]
+        if some(unsafe) and self.blank and may_copy_padding(m.op):
+            chunks = read.place.index * read.place.width // _WIDEST_CELL
+            follows_a_field = (self.rows(_WIDEST_CELL)[chunks] != UNWRITTEN).any(-1, keepdims=True)
+            unsafe = unsafe & ~(follows_a_field & (stamps == UNWRITTEN))
         if some(unsafe):
             self.judge_writes(m)
             raise hazards.after_write(m, read.place, read.place.index, unsafe, stamps, who, "reads")

@@ -18,6 +18,11 @@ if TYPE_CHECKING:
 
 Update = Callable[..., Array]
 
+
+def _compare_and_swap(old: Array, expected: Array, new: Array) -> Array:
+    return np.where(old == expected, new, old)
+
+
 UPDATES: dict[str, Update] = {
     "add": np.add,
     "and": np.bitwise_and,
@@ -26,7 +31,7 @@ UPDATES: dict[str, Update] = {
     "min": np.fmin,
     "max": np.fmax,
     "exch": lambda old, new: new,
-    "cas": lambda old, expected, new: np.where(old == expected, new, old),
+    "cas": _compare_and_swap,
     "inc": lambda old, limit: np.where(old >= limit, 0, old + 1),
     "dec": lambda old, limit: np.where((old == 0) | (old > limit), limit, old - 1),
 }

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..flow import reachable_from
-from ..masks import ALL, NONE, WARP, Array, Mask, expand, first_of, simplify, some, split
+from ..masks import ALL, NONE, WARP, Array, Mask, any_lane, expand, first_of, simplify, some, split
 from ..ops import Gate, Op, Reader, Run, instruction
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ def _whole_warps(m: "Machine", mask: Mask) -> Mask:
     """The threads of `mask` whose warp has no living thread outside it."""
     if mask.shape[2] == 1:
         return mask
-    return split(mask, ~(m.alive & ~mask).any(2, keepdims=True))[0]
+    return split(mask, ~any_lane(m.alive & ~mask))[0]
 
 
 class _Meeting:
@@ -68,6 +68,7 @@ class _Meeting:
         if some(whole := done & (self.wanted == 0)):
             m.clocks.join_blocks(whole)
         self.released = simplify(self.released | leaving)
+        m.launch.progress += 1
         self.tally[:, done] = self.votes[:, done]
         self.arrived[done], self.knowledge[done], self.votes[:, done] = False, 0, 0
 

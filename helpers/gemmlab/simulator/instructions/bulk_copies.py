@@ -12,7 +12,7 @@ from ..groups import Groups
 from ..masks import ALL, Array, Mask, expand, some
 from ..memory import RANK_SHIFT
 from ..ops import DTYPES, Op, Reader, Run, instruction
-from ..ordering import NEVER, PENDING, TIME_SHIFT
+from ..ordering import PENDING, with_time
 from ..regions import Place, locate
 from ..rounding import to_tf32
 from ..shadow import Read
@@ -198,19 +198,6 @@ def _load(op: Op, describe: Callable[[_Issuer], _Box]) -> Run:
     return run
 
 
-def _pieces(box: _Box, values: Array) -> list[tuple[Array, Array]]:
-    """Addresses and bytes to store: whole chunks, then what is left of clipped ones."""
-    whole = box.sizes == CHUNK
-    pieces = [(box.addresses[whole], values[whole])]
-    if some(clipped := box.sizes % CHUNK):
-        unit = int(np.gcd.reduce(clipped, initial=CHUNK))
-        offsets = np.arange(0, CHUNK, unit)
-        kept = offsets < clipped[:, None]
-        parts = values.reshape(len(values), -1, unit)
-        pieces.append(((box.addresses[:, None] + offsets)[kept], parts[kept]))
-    return [(where[None, None], data[None, None]) for where, data in pieces if len(where)]
-
-
 def _store(op: Op, describe: Callable[[_Issuer], _Box]) -> Run:
     op.need("bulk_group")
     source = op.address(op.operands[1], "shared")
@@ -221,18 +208,20 @@ def _store(op: Op, describe: Callable[[_Issuer], _Box]) -> Run:
         for issuer in _issuers(m):
             box = describe(issuer)
             block, start = issuer.block_and_offset(source)
-            read = issuer.read(issuer.shared_place(block, box.shared_addresses(m, start)))
-            read.mask = (box.sizes > 0)[None, None]  # what is clipped may be unwritten
+            # As on an H100, a chunk that lies partly inside the tensor is stored whole.
+            inside = box.sizes > 0
+            if not some(inside):
+                continue
+            read = issuer.read(issuer.shared_place(block, box.shared_addresses(m, start)[inside]))
             access.hold_open(m, read, m.state(_BulkReads), issuer.pick)
             access.check_read(m, read, counted=False)
-            values = m.shared.rows(_BYTE, CHUNK).take(read.place.index[0, 0], axis=0)
-            for addresses, data in _pieces(box, values):
-                (place,) = locate(m, "global", addresses, data.shape[-1], ALL)
-                if update:
-                    dtype = DTYPES[kind or box.element.replace("tf32", "f32")]
-                    update_at(m, place, issuer.who, UPDATES[update], [data.view(dtype)])
-                else:
-                    _write_until_waited(issuer, access.store_at(m, place, issuer.who, data))
+            data = m.shared.rows(_BYTE, CHUNK).take(read.place.index, axis=0)
+            (place,) = locate(m, "global", box.addresses[None, None, inside], CHUNK, ALL)
+            if update:
+                dtype = DTYPES[kind or box.element.replace("tf32", "f32")]
+                update_at(m, place, issuer.who, UPDATES[update], [data.view(dtype)])
+            else:
+                _write_until_waited(issuer, access.store_at(m, place, issuer.who, data))
 
     return run
 
@@ -244,7 +233,7 @@ def _write_until_waited(issuer: _Issuer, write: access.Write) -> None:
 
     def finish(due: Mask) -> None:
         if issuer.pick(due):
-            write.restamp(write.stamp & ~(NEVER << TIME_SHIFT) | m.launch.tick(op) << TIME_SHIFT)
+            write.restamp(with_time(write.stamp, m.launch.tick(op)))
             write.place.region.shadow.skip_judging(m)
 
     m.state(_BulkWrites).add(m.mask, finish)

@@ -8,7 +8,7 @@ from .. import access
 from ..groups import Groups
 from ..masks import ALL, NONE, Array, Mask, some, split
 from ..ops import Op, Reader, Run, instruction
-from ..ordering import NEVER, PENDING, TIME_SHIFT
+from ..ordering import PENDING, with_time
 from ..regions import locate
 from ..shadow import Read
 from .mbarrier import barrier_address
@@ -66,7 +66,7 @@ def _copy(op: Op) -> Run:
 
         def finish(due: Mask) -> None:
             rows = slice(None) if due is ALL or due is write.place.mask else write.select(due)
-            landed = write.stamp & ~(NEVER << TIME_SHIFT) | m.launch.tick(op) << TIME_SHIFT
+            landed = with_time(write.stamp, m.launch.tick(op))
             write.restamp(np.full_like(landed, groups.voucher) if groups.voucher else landed, rows)
             m.shared.shadow.skip_judging(m)
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .. import access
+from ..idioms import seeds_compare_and_swap
 from ..masks import Array
 from ..memory import LOCAL_WINDOW, RANK_SHIFT, SHARED_WINDOW, WINDOW_BITS
 from ..ops import DTYPES, Op, Run, instruction
@@ -60,7 +61,7 @@ def _memory_operand(op: Op, text: str) -> tuple[str, bool]:
 @instruction("ld", "ldu")
 def _load(op: Op) -> Run:
     space, is_data = _memory_operand(op, op.operands[1])
-    strong = bool(op.take("volatile", "relaxed", "acquire", "cv"))
+    strong = bool(op.take("volatile", "relaxed", "acquire", "cv")) or seeds_compare_and_swap(op)
     take_scope(op)
     kind = op.type()
     dtype, address = DTYPES[kind], op.address(op.operands[1], space)
@@ -115,6 +116,18 @@ def _map_to_rank(op: Op) -> Run:
     kind = op.type()
     keep = ~np.array(0xFF << RANK_SHIFT, DTYPES[kind])
     return op.compute(lambda a, rank: a & keep | (rank + 1) << RANK_SHIFT, kind, kind, "u32")
+
+
+@instruction("getctarank")
+def _rank_of_address(op: Op) -> Run:
+    op.space()
+    (address,), write = op.readers(op.type()), op.writer(op.operands[0], "u32")
+
+    def run(m: "Machine") -> None:
+        rank = (address(m).astype(np.int32) >> RANK_SHIFT) - 1
+        write(m, np.where(rank < 0, m.special("%cluster_ctarank"), rank).astype(np.int32))
+
+    return run
 
 
 @instruction("createpolicy")
