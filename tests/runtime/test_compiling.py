@@ -65,10 +65,12 @@ def test_headers_in_memory_keep_their_own_line_numbers(cuda_file):
 
 @pytest.mark.parametrize("fault", ["undeclared = 1;", 'asm volatile("no.such.thing;");'])
 def test_a_compile_error_names_file_and_line(cuda_file, fault):
-    path = cuda_file(f"__global__ void f(int* x) {{\n*x = 1;\n{fault}\n}}", "café.cu")
+    path = cuda_file(f"__global__ void f(int* x) {{\nint unused; *x = 1;\n{fault}\n}}", "café.cu")
     with pytest.raises(gl.CompileError, match=r"café\.cu:3") as caught:
         gl.load(path)
     assert (caught.value.file, caught.value.line) == (str(path), 3)
+    assert "warning" not in str(caught.value)
+    assert str(path.parent) not in str(caught.value)
 
 
 def test_files_from_windows_load_like_clean_ones(store, tmp_path):

@@ -30,6 +30,11 @@ Defines = Mapping[str, object]
 _OPTIONS = ["-std=c++17", "-lineinfo", "-default-device", "--ptxas-options=-v"]
 _SOURCE_ERROR = re.compile(r"^(.+?)\((\d+)\): (?:catastrophic )?error", re.MULTILINE)
 _ASSEMBLER_ERROR = re.compile(r"^ptxas .*?line (\d+); (?:error|fatal)\s*: (.*)", re.MULTILINE)
+# Warnings, each with the indented lines under it, would bury the error.
+_ASIDES = re.compile(
+    r"^(?:\S.*?\(\d+\): warning|Remark:|ptxas info).*\n(?: .*\n|\n)*", re.MULTILINE
+)
+_FOLDERS = re.compile(r'(?:^|(?<=of )|(?<="))/[^"\n:]*/', re.MULTILINE)
 
 _builds: dict[str, "Build"] = {}
 
@@ -116,7 +121,7 @@ def _compile(
     if output.cubin:
         return output
 
-    log = re.sub(r"^ptxas info.*\n", "", output.log, flags=re.MULTILINE).strip()
+    log = _ASIDES.sub("", output.log).strip()
     file, line = str(path), None
     if error := _SOURCE_ERROR.search(log):
         file, line = error[1], int(error[2])
@@ -126,7 +131,7 @@ def _compile(
         ptx = nvrtc.run(source, str(path), virtual, headers).ptx
         file, line = _source_line(ptx, int(error[1])) or (file, None)
     place = Path(file).name + (f":{line}" if line else "")
-    raise CompileError(f"{place} does not compile:\n{log}", file, line)
+    raise CompileError(f"{place} does not compile:\n{_FOLDERS.sub('', log)}", file, line)
 
 
 def _source_line(ptx: str, ptx_line: int) -> tuple[str, int] | None:
