@@ -34,6 +34,7 @@ extern "C" __global__ void __launch_bounds__(SIDE* SIDE, 2)
     }
     __syncthreads();  // the tiles are whole before anyone reads them
 
+#pragma unroll
     for (int step = 0; step < BK; ++step) {
       int a_column[TM], b_row[TN];
       for (int i = 0; i < TM; ++i) a_column[i] = a_tile[y + i * SIDE][step];
