@@ -99,38 +99,35 @@ __device__ inline void release(Barrier& empty) {
   if (lane < CLUSTER) CLUSTER == 1 ? empty.arrive() : empty.arrive_in_block(lane);
 }
 
-// Whether wgmma reads A straight from shared memory. Then `multiply` returns before it is done.
-constexpr bool OVERLAPS = TYPE != TF32X3 && (TYPE != TF32 || (A_K_MAJOR && !SUM_A));
+// wgmma can read A straight from shared memory, but it cannot sum it, nor split or transpose an
+// f32. For those A takes a detour through registers, while the other warpgroup has the tensor
+// cores.
+constexpr bool A_IN_REGISTERS = TYPE == TF32X3 || (TYPE == TF32 && !A_K_MAJOR) || SUM_A;
 
-// acc += A·B for one stage.
-__device__ inline void multiply(Acc (&acc)[BN / 2], Stage& stage, int warp) {
-  auto b = [&](int part, int step) { return descriptor(stage.b[part], 0, step * FRAGMENT_K); };
-  if constexpr (OVERLAPS) {
-    wgmma_fence();
-#pragma unroll
-    for (int step = 0; step < STEPS; ++step)
-      wgmma(acc, descriptor(stage.a, warp / 4 * 64, step * FRAGMENT_K), b(0, step), true);
-    wgmma_commit();
-    return;
-  }
-
-  // wgmma cannot transpose, round or split an f32, so A takes a detour through registers. While
-  // one warpgroup is on it, the other has the tensor cores.
-  Fragment<true> high[STEPS], low[STEPS];
-#pragma unroll
-  for (int step = 0; step < STEPS; ++step) {
-    Fragment<true> a;
-    a.load(stage.a, 16 * warp, step * FRAGMENT_K);
-    if (TYPE == TF32X3) {
-      split_fragment(a, high[step], low[step]);
-    } else {
-      high[step] = a.rounded_to_tf32();
-    }
-  }
+// Starts acc += A·B for one stage. The first stage of a tile does not keep what acc held.
+__device__ inline void multiply(Accumulator& acc, Stage& stage, int warp, bool keep) {
   wgmma_fence();
+#pragma unroll
+  for (int k = 0; k < BK; k += FRAGMENT_K)
+    wgmma(acc, descriptor(stage.a, warp / 4 * 64, k), descriptor(stage.b[0], 0, k), keep || k > 0);
+  wgmma_commit();
+}
+
+// The same with A in registers. This one waits, because the next stage needs those registers.
+__device__ inline void multiply(Accumulator& acc, Fragment<true> (&a)[STEPS], Stage& stage,
+                                bool keep) {
+  auto b = [&](int part, int step) { return descriptor(stage.b[part], 0, step * FRAGMENT_K); };
   if constexpr (TYPE == TF32X3) {
+    Fragment<true> high[STEPS], low[STEPS];
+#pragma unroll
+    for (int step = 0; step < STEPS; ++step) {
+      split_fragment(a[step], high[step], low[step]);
+      fragment_is_ready(high[step]);
+      fragment_is_ready(low[step]);
+    }
     // Tensor cores truncate as they add, so they get only a short sum, with its small terms first.
-    Acc product[BN / 2];
+    Accumulator product;
+    wgmma_fence();
 #pragma unroll
     for (int step = 0; step < STEPS; ++step) {
       wgmma(product, low[step], b(0, step), step > 0);
@@ -145,27 +142,34 @@ __device__ inline void multiply(Acc (&acc)[BN / 2], Stage& stage, int warp) {
     for (int i = 0; i < BN / 2; ++i) acc[i] += product[i];
   } else {
 #pragma unroll
-    for (int step = 0; step < STEPS; ++step) wgmma(acc, high[step], b(0, step), true);
+    for (int step = 0; step < STEPS && TYPE == TF32; ++step) a[step] = a[step].rounded_to_tf32();
+    wgmma_fence();
+#pragma unroll
+    for (int step = 0; step < STEPS; ++step) wgmma(acc, a[step], b(0, step), keep || step > 0);
     wgmma_commit();
     wgmma_wait<0>();
   }
 }
 
-// The fused K-reduction. While the tensor cores work, the warps have time to read the stage.
+// The fused K-reduction. A warp has its rows of A in registers already. B stays in shared memory,
+// where the warps have time to read it, 16 columns each, while the tensor cores work.
 struct StageSums {
   static constexpr int EXTENT = SUM_A ? BM : BN, APART = 16 * CONSUMER_WARPS;
   KSums sums[ceil_div(EXTENT, APART)];
 
-  __device__ void add(Stage& stage, int warp) {
+  __device__ void add_a(const Fragment<true> (&a)[STEPS]) {
+#pragma unroll
+    for (const auto& fragment : a) sums[0].add(fragment);
+  }
+
+  __device__ void add_b(Stage& stage, int warp) {
 #pragma unroll
     for (int i = 0; i * APART < EXTENT; ++i) {
-      const int mn = i * APART + 16 * warp;
-      if (mn >= EXTENT) break;
+      if (i * APART + 16 * warp >= EXTENT) break;
 #pragma unroll
-      for (int step = 0; step < STEPS * (SUM_A ? 1 : B_PARTS); ++step) {
-        Fragment<true> fragment;
-        const int k = step % STEPS * FRAGMENT_K;
-        SUM_A ? fragment.load(stage.a, mn, k) : fragment.load(stage.b[step / STEPS], mn, k);
+      for (int step = 0; step < STEPS * B_PARTS; ++step) {
+        Fragment<false> fragment;
+        fragment.load(stage.b[step / STEPS], i * APART + 16 * warp, step % STEPS * FRAGMENT_K);
         sums[i].add(fragment);
       }
     }
@@ -183,22 +187,31 @@ struct StageSums {
 __device__ inline void consume(const Params& p, const Maps& maps, Shared& shared, int warp) {
   Cursor at;
   for_each_tile(p, [&](const Tile& tile) {
-    Acc acc[BN / 2] = {};
+    Accumulator acc;
+#pragma unroll
+    for (int i = 0; i < BN / 2 && TYPE == TF32X3; ++i) acc[i] = 0;
     StageSums sums;
     int last_stage = 0;
     for (int k = tile.k_begin; k < tile.k_end; k += BK, at.advance()) {
       Stage& stage = shared.stages[at.stage];
       shared.full[at.stage].wait(at.phase);
-      multiply(acc, stage, warp);
-      if (OVERLAPS) {
+      if constexpr (A_IN_REGISTERS) {
+        Fragment<true> a[STEPS];
+#pragma unroll
+        for (int step = 0; step < STEPS; ++step)
+          a[step].load(stage.a, 16 * warp, step * FRAGMENT_K);
+        if (SUM_A && owns_sums(tile)) sums.add_a(a);
+        multiply(acc, a, stage, k > tile.k_begin);
+      } else {
+        multiply(acc, stage, warp, k > tile.k_begin);
         wgmma_wait<1>();  // this stage's products run on, but the last stage's are done
         if (k > tile.k_begin) release(shared.empty[last_stage]);
+        last_stage = at.stage;
       }
-      if (owns_sums(tile)) sums.add(stage, warp);
-      if (!OVERLAPS) release(shared.empty[at.stage]);
-      last_stage = at.stage;
+      if (SUM_B && owns_sums(tile)) sums.add_b(stage, warp);
+      if (A_IN_REGISTERS) release(shared.empty[at.stage]);
     }
-    if (OVERLAPS) {
+    if (!A_IN_REGISTERS) {
       wgmma_wait<0>();
       release(shared.empty[last_stage]);
     }
@@ -242,6 +255,7 @@ extern "C" __global__ void CLUSTER_SHAPE __launch_bounds__(THREADS, 1)
     publish_barriers();
   }
   CLUSTER > 1 ? sync_cluster() : __syncthreads();  // the barriers exist before anyone uses them
+  wait_for_earlier_kernels();
 
   // With three warpgroups a thread gets 168 registers. The producer's can spare most of theirs.
   if (warp >= CONSUMER_WARPS) {

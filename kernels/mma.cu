@@ -96,6 +96,7 @@ struct SummingWarp : Warp {
   }
 };
 
+#ifndef OWN_KERNEL  // a file that includes this one brings its own entry point
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM) gemm(const Params p) {
   const Tile tile = find_tile<BM, BN>(p, blockIdx.x, blockIdx.y);
   if (!owns_sums(tile)) return pipelined_gemm<Warp>(p);
@@ -106,3 +107,4 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM) gemm(const 
   store_warp_tile(p, tile, warp);
   warp.store_sums(p, tile);
 }
+#endif

@@ -8,6 +8,6 @@ extern "C" __global__ void gemm(const float* a, const float* b, float* d, int m,
   if (row >= m || col >= n) return;  // blocks on the edge hang over it
 
   float sum = 0;
-  for (size_t i = 0; i < k; ++i) sum += a[row * k + i] * b[i * n + col];
+  for (int i = 0; i < k; ++i) sum += a[row * k + i] * b[size_t(i) * n + col];
   d[row * n + col] = sum;
 }

@@ -1,6 +1,7 @@
 // Copies matrices with any strides and alignment into the form that a kernel wants: lines of
 // neighbouring elements, each starting on a 16-byte boundary and padded with zeros to the next.
 // One launch can do two jobs, so that a product needs one for both its operands.
+#include "ptx.cuh"
 #include "tf32x3.cuh"
 #include "types.cuh"
 
@@ -116,5 +117,6 @@ extern "C" __global__ void __launch_bounds__(THREADS) pack(const Job first, cons
   const bool is_first = blockIdx.x < first.blocks;
   const Job job = is_first ? first : second;
   const unsigned block = is_first ? blockIdx.x : blockIdx.x - first.blocks;
+  wait_for_earlier_kernels();
   job.line_stride == 1 && job.element_stride != 1 ? transpose(job, block) : copy(job, block);
 }

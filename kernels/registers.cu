@@ -194,6 +194,7 @@ __device__ void register_tile_gemm(const Params& p) {
   const Tile tile = find_tile<BM, BN>(p, blockIdx.x, blockIdx.y);
   ThreadTile thread;
   Math math;
+  wait_for_earlier_kernels();
   main_loop(p, tile, thread, math);
   store_tile(p, tile, thread);
 }

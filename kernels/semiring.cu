@@ -1,12 +1,6 @@
 // The loop of registers.cu with its multiply and its add swapped for two other operators.
 
 #include "operators.cuh"
-
-// There is nothing to scale: alpha and beta belong to ordinary arithmetic.
-struct Unchanged {
-  __device__ Acc operator()(const Params&, Acc product, Acc, int, int) const { return product; }
-};
-#define EPILOGUE Unchanged
 #define OWN_KERNEL
 #include "registers.cu"
 

@@ -33,6 +33,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) gemm(const Params p) {
   const int share = A_K_MAJOR ? threadIdx.x % THREADS_K : threadIdx.x / THREADS_M;
   const int row = tile.row + top;
 
+  wait_for_earlier_kernels();
   Acc sums[ROWS] = {};
   if (row < p.m) {
 #pragma unroll 4

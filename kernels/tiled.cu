@@ -11,18 +11,21 @@ extern "C" __global__ void __launch_bounds__(TILE* TILE)
   __shared__ float b_tile[TILE][TILE];
 
   const int x = threadIdx.x, y = threadIdx.y;
-  const size_t row = blockIdx.y * TILE + y;
-  const size_t col = blockIdx.x * TILE + x;
+  const int row = blockIdx.y * TILE + y, col = blockIdx.x * TILE + x;
+
+  // This thread's element of each first tile. Threads past the edge of D cannot leave early,
+  // because the others need them to load. They repeat the last row or column, and store nothing.
+  a += size_t(min(row, m - 1)) * k + x;
+  b += size_t(y) * n + min(col, n - 1);
 
   float sum = 0;
-  for (int k0 = 0; k0 < k; k0 += TILE) {
-    // Threads past the edge of D cannot leave early: the others need them to load.
-    a_tile[y][x] = row < m && k0 + x < k ? a[row * k + k0 + x] : 0;
-    b_tile[y][x] = col < n && k0 + y < k ? b[size_t(k0 + y) * n + col] : 0;
+  for (int k_left = k; k_left > 0; k_left -= TILE, a += TILE, b += size_t(TILE) * n) {
+    a_tile[y][x] = x < k_left ? *a : 0;
+    b_tile[y][x] = y < k_left ? *b : 0;
     __syncthreads();  // the tiles are whole before anyone reads them
 
     for (int i = 0; i < TILE; ++i) sum += a_tile[y][i] * b_tile[i][x];
     __syncthreads();  // everyone has finished reading before the next tiles arrive
   }
-  if (row < m && col < n) d[row * n + col] = sum;
+  if (row < m && col < n) d[size_t(row) * n + col] = sum;
 }

@@ -4,9 +4,6 @@
 #include "params.cuh"
 #include "ptx.cuh"
 
-#ifndef HAS_ALPHA  // without it alpha is 1
-#define HAS_ALPHA 1
-#endif
 #ifndef HAS_C  // without it C is never read
 #define HAS_C 0
 #endif
@@ -24,8 +21,7 @@
 // else, define a struct like this one, and EPILOGUE as its name, before including this file.
 struct LinearCombination {
   __device__ Acc operator()(const Params& p, Acc product, Acc c, int row, int col) const {
-    const Acc scaled = HAS_ALPHA ? p.alpha * product : product;
-    return HAS_C ? scaled + p.beta * c : scaled;
+    return HAS_C ? p.alpha * product + p.beta * c : p.alpha * product;
   }
 };
 #ifndef EPILOGUE

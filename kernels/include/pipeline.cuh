@@ -109,6 +109,7 @@ template <class Warp>
 __device__ void main_loop(const Params& p, const Tile& tile, Warp& warp) {
   Stage* const stages = shared().stages;
   Ring ring = {{p.a, tile.row, p.m, tile}, {p.b, tile.col, p.n, tile}};
+  wait_for_earlier_kernels();
 #pragma unroll
   for (int stage = 0; stage < STAGES - 1; ++stage) {  // fill the ring but for one stage
     ring.a.copy<1>(stages[stage].a, 0);

@@ -116,6 +116,15 @@ __device__ inline unsigned round_to_tf32(float x) {
   return rounded;
 }
 
+// ---- Starting early (sm_90). A kernel with this call is launched while the one before it is
+// still finishing, and sets itself up meanwhile. It must not touch global memory before the call.
+
+__device__ inline void wait_for_earlier_kernels() {
+#if EARLY_START
+  asm volatile("griddepcontrol.wait;\ngriddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
 // ---- A flag between blocks. Whoever acquires a value sees all that was written before its
 // release.
 

@@ -33,8 +33,7 @@ struct Turn {
 
   __device__ Turn(const Params& p, const Tile& tile)
       : counter(p.turns + size_t(tile.index) * 32 + threadIdx.x / 32), slice(tile.slice) {
-    if (!SERIAL_SPLIT) return;
-    while (load_acquire(counter) != slice) {
+    while (SERIAL_SPLIT && load_acquire(counter) != slice) {
     }
   }
 
@@ -50,6 +49,7 @@ struct Turn {
 // share out the slices: with many slices and a small D, one thread would take too long.
 extern "C" __global__ void __launch_bounds__(256) finish(const Params p) {
   __shared__ Vector<Acc, RESULT_RUN> shares[256];
+  wait_for_earlier_kernels();
   const size_t runs_per_row = ceil_div(p.n, RESULT_RUN), run_count = p.m * runs_per_row;
   const size_t index = size_t(blockIdx.x) * blockDim.x + threadIdx.x;
 

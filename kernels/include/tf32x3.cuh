@@ -2,22 +2,21 @@
 // low·low that is too small to matter.
 #pragma once
 
-// Adding half of the last place that stays rounds to nearest; tensor cores ignore the bits below.
+// Adding half of the last place that stays rounds to nearest. Tensor cores ignore the bits below.
 constexpr unsigned TF32_HALF_PLACE = 0x1000, TF32_BITS = 0xffffe000;
 
 __device__ inline void split_tf32(unsigned bits, unsigned& high, unsigned& low) {
+  const float largest = __uint_as_float(0x7f7fe000), smallest = __uint_as_float(0x2000);
   const float x = __uint_as_float(bits);
-  const float size = fabsf(x), smallest = __uint_as_float(0x2000);
-  // An infinity or NaN goes in the low part, beside a high part of ±1. It then meets only the
-  // other operand's high part, which has that operand's sign and is zero only if the operand is.
-  // In the high part it would also meet a low part, of either sign or zero, and give a false NaN.
-  const bool finite = size <= __uint_as_float(0x7f7fffff);
-  high = __float_as_uint(copysignf(!finite ? 1 : x == 0 ? 0 : fmaxf(size, smallest), x));
-  // Rounding up leaves a low part of the other sign. If x is large, that could overflow the wrong
-  // way.
-  high = (high + (size < 1024 ? TF32_HALF_PLACE : 0)) & TF32_BITS;
+  // An infinity or NaN goes in the low part. There it meets only the other operand's high part,
+  // which is zero only if that operand is. A low part is often zero, and would make a false NaN.
+  const float size = fminf(fabsf(x), largest);
+  high = __float_as_uint(copysignf(x == 0 ? size : fmaxf(size, smallest), x));
+  // Rounding up leaves a low part of the other sign, and a large one could overflow the wrong way.
+  if (size < 1024) high += TF32_HALF_PLACE;
+  high &= TF32_BITS;
   low = __float_as_uint(x - __uint_as_float(high));
-  low += size < __uint_as_float(0x7f7fe000) ? TF32_HALF_PLACE : 0;  // never past the largest f32
+  if (size < largest) low += TF32_HALF_PLACE;
 }
 
 template <class Fragment>

@@ -86,6 +86,12 @@ __device__ inline void wgmma(Acc (&acc)[BN / 2], Fragment<true>& r, unsigned lon
   WGMMA("{%0, %1, %2, %3}", "");
 }
 
+// Keeps the work that makes a fragment above the next wgmma_fence, where it delays no product.
+__device__ inline void fragment_is_ready(Fragment<true>& fragment) {
+#pragma unroll
+  for (unsigned& r : fragment.r) asm volatile("" : "+r"(r)::"memory");
+}
+
 // The compiler does not know that wgmma_wait fills the accumulator. This keeps its uses below it.
 __device__ inline void accumulator_is_ready(Acc (&acc)[BN / 2]) {
 #pragma unroll

@@ -4,22 +4,27 @@ import ctypes
 import struct
 import threading
 from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from typing import Any
 
 import pycuda.driver as cuda
 from cuda.bindings import driver
 
-from .context import activate, check, pushed, synchronize
+from .context import activate, check, handle_of, pushed, synchronize
 
 Dim3 = tuple[int, int, int]
 
 
 class Function:
-    """A kernel, loaded twice: PyCUDA neither shows its handle nor takes a foreign stream."""
+    """A kernel, loaded twice. PyCUDA launches it, unless it is to run on another library's stream
+    or to start while the kernel before it finishes. PyCUDA can do neither, and hides its handle.
+    """
 
-    def __init__(self, image: bytes, symbol: str, parameter_count: int, label: str) -> None:
+    def __init__(
+        self, image: bytes, symbol: str, parameter_count: int, label: str, starts_early: bool
+    ) -> None:
         activate()
-        self.label = label
+        self.label, self.starts_early = label, starts_early
         module = check(driver.cuModuleLoadData(image))
         self.handle = check(driver.cuModuleGetFunction(module, symbol.encode()))
         with pushed():
@@ -35,13 +40,13 @@ class Function:
     ) -> Callable[[Sequence[bytes], Any], None]:
         self._allow_shared(shared)
         through_pycuda, pack = self.function._launch_kernel, self.layout.pack
-        geometry = (self.handle, *grid, *block, shared)
+        configuration = lru_cache(maxsize=16)(partial(self._configure, grid, block, shared))
 
         def launch(params: Sequence[bytes], stream: Any) -> None:
             gpu = activate()
-            if type(stream) is int:
-                pointers = self.pointers(*params)
-                check(driver.cuLaunchKernel(*geometry, stream, ctypes.addressof(pointers), 0))
+            if self.starts_early or type(stream) is int:
+                pointers, how = self.pointers(*params), configuration(handle_of(stream))
+                check(driver.cuLaunchKernelEx(how, self.handle, ctypes.addressof(pointers), 0))
             else:
                 try:
                     through_pycuda(grid, block, pack(*params), shared, stream)
@@ -54,6 +59,18 @@ class Function:
             gpu.last_kernel = self.label
 
         return launch
+
+    def _configure(self, grid: Dim3, block: Dim3, shared: int, stream: int) -> Any:
+        how = driver.CUlaunchConfig()
+        how.gridDimX, how.gridDimY, how.gridDimZ = grid
+        how.blockDimX, how.blockDimY, how.blockDimZ = block
+        how.sharedMemBytes, how.hStream = shared, stream
+        if self.starts_early:
+            early, names = driver.CUlaunchAttribute(), driver.CUlaunchAttributeID
+            early.id = names.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
+            early.value.programmaticStreamSerializationAllowed = 1
+            how.attrs, how.numAttrs = [early], 1
+        return how
 
     def _allow_shared(self, nbytes: int) -> None:
         """A kernel has to ask for more than 48 kB of shared memory, its static part included."""

@@ -5,16 +5,18 @@ roughly a common factor, which leaves the order alone.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from gemmlab.runtime import Device
 
-from .product import Product, accumulator, ceil_div, round_up
+from .product import Product, accumulator, ceil_div, round_up, type_name
 from .stage import Geometry, Operand, Stage, Support, Tiling
 from .stages import STAGES
 
 MAX_SLICES = 65535  # they lie along the grid's y
-SLICE_COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 44, 64, 128, 256)
+THIN_SIDE = 4
+SMALL_PRODUCT = 2**30  # M·N·K
 
 # Times are in microseconds, and rates in bytes a microsecond.
 H100_SMS = 132
@@ -51,26 +53,36 @@ class Choice(NamedTuple):
 
 def choose(product: Product, stage: Stage | None, split_k: int | None, device: Device) -> Choice:
     if stage is None:
-        options = [(each, turned) for each in _fast_stages(product, device) for turned in (0, 1)]
+        options = _fast_options(product, device)
     else:
         # A reader's epilogue may tell rows from columns, so a named stage gets the product as is.
-        options = [(stage, stage is STAGES["thin"] and product.m < product.n)]
-    choices = [
-        choice
-        for each, turned in options
-        for choice in choices_for(product.T if turned else product, each, split_k, device)
-    ]
+        options = [
+            (stage, product.T if stage is STAGES["thin"] and product.m < product.n else product)
+        ]
+    choices = [c for each, form in options for c in choices_for(form, each, split_k, device)]
     # If none fits, go on with one all the same: the compiler or the launch will name the cause.
     fitting = [each for each in choices if each.geometry.shared <= device.shared_per_block]
     return min(fitting or choices, key=lambda choice: estimate(choice, device))
 
 
-def _fast_stages(product: Product, device: Device) -> list[Stage]:
-    """The best stage for large products, and those that may beat it on narrow ones."""
+def _fast_options(product: Product, device: Device) -> list[tuple[Stage, Product]]:
+    """The best stage for large products, and those that may beat it on small or narrow ones."""
     able = [stage for stage in STAGES.values() if stage.runs_on(device, product.type)]
     best = max(able, key=lambda stage: stage.support[product.type].peak)
-    others = {"thin": min(product.m, product.n) <= 4, "registers": product.k < 16}
-    return [stage for stage in able if stage is best or others.get(stage.name)]
+    options = [(best, product)]
+    if product.d.col_stride != 1 or best.support[product.type].b.operand(product.b.T).packed:
+        options.append((best, product.T))
+
+    full = replace(product, type=type_name(product.a.dtype))  # full f32 serves any precision
+    if min(product.m, product.n) <= THIN_SIDE:
+        options.append((STAGES["thin"], full.T if full.m < full.n else full))
+    if product.m * product.n * product.k < SMALL_PRODUCT:
+        others = (STAGES["mma"], product), (STAGES["registers"], full)
+        options += [
+            (s, form) for s, form in others if s is not best and s.runs_on(device, form.type)
+        ]
+    early = {"EARLY_START": 1} if device.capability >= 90 else {}
+    return [(stage.variant(name=stage.name, **early), form) for stage, form in options]
 
 
 def choices_for(
@@ -89,10 +101,10 @@ def choices_for(
         steps = max(1, ceil_div(product.k, depth))
         unsplit = Choice(stage, product, operands, whole, speed, steps * depth)
 
-        # More slices than it takes to fill the GPU a few times over only add traffic.
-        most = min(steps, 4 * device.sm_count * whole.blocks_per_sm // unsplit.tiles)
-        counts = [split_k] if split_k else [n for n in SLICE_COUNTS if may_split and n <= most]
-        depths = {ceil_div(steps, count) for count in counts or [1]}
+        # The splits worth a look give every SM a whole number of blocks.
+        fills = (0.5, 1, 2, 3, 4, whole.blocks_per_sm, 2 * whole.blocks_per_sm) if may_split else ()
+        counts = [1, *(max(1, int(fill * device.sm_count / unsplit.tiles)) for fill in fills)]
+        depths = {ceil_div(steps, count) for count in ([split_k] if split_k else counts)}
         if steps in depths:
             yield unsplit
         if shorter := sorted(depths - {steps}):

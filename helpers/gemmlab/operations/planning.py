@@ -95,7 +95,6 @@ def defines_for(choice: Choice) -> Settings:
         "OUT_TYPE": type_name(product.d.dtype).upper(),
         "A_K_MAJOR": int(a.k_major),
         "B_K_MAJOR": int(b.k_major),
-        "HAS_ALPHA": int(product.scaled or product.c is not None),
         "HAS_C": int(product.c is not None),
         "VECTOR_STORE": int(product.stores_vectors),
     }
@@ -180,7 +179,11 @@ def _add_packing(
             operand = operand._replace(lines=target)
         found.append(operand)
     if jobs:
-        module = load("pack.cu", {"TYPE": type_name(product.a.dtype).upper()}, plan.backend)
+        defines = {
+            "TYPE": type_name(product.a.dtype).upper(),
+            "EARLY_START": choice.geometry.settings.get("EARLY_START", 0),
+        }
+        module = load("pack.cu", defines, plan.backend)
         kernel, grid = module.get_function("pack"), (sum(job.blocks for job in jobs),)
         plan.steps.append(steps.launch_step(kernel, grid, (256,), 0, steps.pack_arguments(jobs)))
     return found[0], found[1]

@@ -83,7 +83,9 @@ def maps_and_params(choice: Choice, partials: Partials, backend: Backend) -> Arg
     a_map = _operand_map(product, "a", a, choice.geometry.tile[0], 1, backend)
     b_map = _operand_map(product, "b", b, choice.geometry.tile[1], choice.cluster, backend)
     d_map = (
-        _result_map(choice, partials, backend) if settings["TMA_STORE"] == IN_BOXES else lambda _: bytes(128)
+        _result_map(choice, partials, backend)
+        if settings["TMA_STORE"] == IN_BOXES
+        else lambda _: bytes(128)
     )
     rest = params(choice, partials)
     return lambda at, alpha, beta: [a_map(at) + b_map(at) + d_map(at), *rest(at, alpha, beta)]

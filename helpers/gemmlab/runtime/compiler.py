@@ -55,6 +55,10 @@ class Build:
     def source_hash(self) -> str:
         return hash_code(self.sources.values())
 
+    def entry_ptx(self, symbol: str) -> str:
+        """The PTX of one kernel, without the functions that it calls."""
+        return self.ptx.partition(f".entry {symbol}(")[2].partition("\n}\n")[0]
+
     @cached_property
     def signatures(self) -> dict[str, Signature]:
         """Each kernel's parameters and resources, by its symbol."""

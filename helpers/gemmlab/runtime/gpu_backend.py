@@ -58,4 +58,5 @@ def _function(build: Build, symbol: str) -> launching.Function:
     # An imposed, older GPU's cubin would not load here, so the driver translates its PTX.
     image = build.cubin if build.arch == _hardware().arch else build.ptx.encode() + b"\0"
     label = f"{signature.name} ({build.path.name})"
-    return launching.Function(image, symbol, len(signature.parameters), label)
+    starts_early = "griddepcontrol.wait" in build.entry_ptx(symbol)
+    return launching.Function(image, symbol, len(signature.parameters), label, starts_early)
