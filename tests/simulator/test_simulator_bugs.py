@@ -65,7 +65,7 @@ BUGS = {
     ),
     "misaligned vector": Bug(
         "int4 v = *(const int4*)(in + «1|4»); out[t] = v.x + v.y + v.z + v.w;  // here",
-        "misaligned address: a 16-byte access to global memory",
+        "misaligned address: a global access of 16 bytes",
         [22] * 64,
     ),
     "misaligned shared": Bug(
@@ -223,7 +223,7 @@ BUGS = {
         """if (t < 16) COPY(s + 4 * t, in + 4 * t, 16);  // there
         PTX("cp.async.wait_all;"); «|__syncthreads();»
         out[t] = s[t];  // here""",
-        "race on shared memory",
+        "is a __syncthreads()",
         I,
     ),
     "cp.async over a tile still being read": Bug(

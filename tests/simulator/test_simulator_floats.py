@@ -156,6 +156,18 @@ def test_tf32_ties_go_away_from_zero_or_to_even():
     np.testing.assert_array_equal(results[even], [1, -1, 1, np.inf, np.nan])
 
 
+def test_fp8_saturates_and_ftz_flushes():
+    rows = np.float32([[1e6, 0, 0], [-1.07, 0, 0], [0.3, 0, 0], [1e-40, 1e-40, 0]])
+    fp8 = asm(
+        "{.reg .b16 p, h, l; .reg .b32 w; cvt.rn.satfinite.e4m3x2.f32 p, %1, %2;"
+        "cvt.rn.f16x2.e4m3x2 w, p; mov.b32 {l, h}, w; cvt.f32.f16 %0, h;}"
+    )
+    flushed = asm("add.ftz.f32 %0, %1, %2;")
+    results = evaluate([fp8, flushed, "a + b"], "float", rows)
+    assert results[fp8].tolist() == [448, -1.125, 0.3125, 0]
+    assert results[flushed][-1] == 0 < results["a + b"][-1]
+
+
 FUNCTIONS = {
     "exp(a)": lambda a, b: np.exp(a),
     "expm1(a)": lambda a, b: np.expm1(a),

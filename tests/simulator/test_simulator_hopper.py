@@ -189,6 +189,33 @@ BUGS = {
         "wrong phase",
         SUM_OF_THREE,
     ),
+    "the wait is for the copy before": (
+        f"""{SET_UP} if (t == 0) {{ EXPECT(full, 256); LOAD(s + 64, 8, 0, full); }}
+        WAIT(full, 0); __syncthreads();
+        if (t == 0) {{ EXPECT(full, 512); LOAD(s, 0, 0, full); }}
+        «WAIT(full, 0);|» __syncthreads();  // there
+        «|if (t == 0) LOAD(s + 128, 0, 0, full); WAIT(full, 1);»
+        out[t] = s[t];  // here""",
+        "wrong phase",
+        BOX,
+    ),
+    "too many arrivals": (
+        f"""{SET_UP} if (t < «2|1») EXPECT(full, 256);  // here
+        if (t == 0) LOAD(s, 0, 0, full);
+        WAIT(full, 0); out[t] = s[t];""",
+        "too many arrivals",
+        BOX,
+    ),
+    "the mbarrier has been invalidated": (
+        f"""{SET_UP} if (t == 0) {{
+          PTX("mbarrier.inval.shared.b64 [%0];", "r"(AT(«full|empty»)));
+          PTX("mbarrier.expect_tx.shared.b64 [%0], 256;", "r"(AT(full)));  // here
+          LOAD(s, 0, 0, full); ARRIVE(full);
+        }}
+        WAIT(full, 0); out[t] = s[t];""",
+        "has not been initialised",
+        BOX,
+    ),
     "the producer starts on the wrong parity": (
         pipeline(empty_wait="WAIT(empty, i & 1 «|^ 1»);  // there"),
         "deadlock",
@@ -255,6 +282,14 @@ BUGS = {
         out[64 * b + t] = ((int*)__cluster_map_shared_rank(s, 1 - b))[t];  // here
         CLUSTER_SYNC();""",
         "No cluster barrier",
+        [*range(100, 164), *range(64)],
+    ),
+    "a block may exit while its neighbour reads it": (
+        IN_PAIRS
+        + """s[t] = 100 * b + t; CLUSTER_SYNC();
+        out[64 * b + t] = ((int*)__cluster_map_shared_rank(s, 1 - b))[t];  // here
+        «|CLUSTER_SYNC();»""",
+        "may have exited",
         [*range(100, 164), *range(64)],
     ),
     "a remote arrival at a block that has exited": (

@@ -103,6 +103,20 @@ CASES = {
     asm("{.reg .b32 x; mad.lo.cc.u32 x, %1, %2, %3; madc.hi.u32 %0, %1, %2, 0;}"): (
         lambda a, b, c: a * b + c >> 32
     ),
+    asm("bmsk.wrap.b32 %0, %1, %2;"): lambda a, b, c: 2 ** (b & 31) - 1 << (a & 31),
+    asm("szext.clamp.s32 %0, %1, 11;"): lambda a, b, c: s(a, 11),
+    asm("slct.b32.s32 %0, %1, %2, %3;"): lambda a, b, c: a if s(c) >= 0 else b,
+    asm("cvt.pack.sat.u8.s32.b32 %0, %1, %2, %3;"): lambda a, b, c: (
+        c << 16 | max(min(s(a), 255), 0) << 8 | max(min(s(b), 255), 0)
+    ),
+    asm("vmin2.s32.s32.s32 %0, %1, %2, %3;"): lambda a, b, c: each(min, 16, True, a, b),
+    asm("{.reg .pred p; setp.lo.u32 p, %1, %2; mov.b32 %0, %3; @p add.u32 %0, %0, 5;}"): (
+        lambda a, b, c: c + 5 * (a < b)
+    ),
+    asm(
+        "{.reg .pred p<3>; setp.eq.u32 p0, %1, 1; setp.lt.or.s32 p1|p2, %1, %2, !p0;"
+        "selp.b32 %0, 1, 0, p2; set.ne.and.u32.u32 %0, %0, 0, p0;}"
+    ): lambda a, b, c: -(a == 1 and s(b) <= 1),
     asm("{.reg .b32 x; sub.cc.u32 x, %1, %2; subc.u32 %0, %3, 0;}"): lambda a, b, c: c - (a < b),
 }
 

@@ -30,6 +30,7 @@ __device__ int from_any_space(int t) {
   __shared__ int s[64]; s[t] = 100 + t; int own = -t;
   return fetch(t % 3 == 0 ? s + t : t % 3 == 1 ? &own : primes + 1);
 }
+__device__ __noinline__ int is_global(const int* p) { return __isGlobal(p); }
 struct Shape { __device__ virtual int corners() const { return 0; } };
 struct Square : Shape { __device__ int corners() const override { return 4; } };
 __device__ __noinline__ int corners(const Shape& shape) { return shape.corners(); }
@@ -51,6 +52,7 @@ CASES = {
     "swap({2.0 * a, (char)-a}).x + swap({2.0 * a, 0}).tag": T,
     "fibonacci(a % 8)": np.array([0, 1, 1, 2, 3, 5, 8, 13])[T % 8],
     "functions[a % 2](a)": np.where(T % 2, -T, 2 * T),
+    "is_global(a % 2 ? primes : &b)": T % 2,
     "mirror(a)": 63 - T,
     "from_any_space(a)": np.choose(T % 3, [100 + T, -T, 3]),
     "a % 2 ? corners(Square()) : corners(Shape())": 4 * (T % 2),

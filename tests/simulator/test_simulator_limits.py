@@ -55,6 +55,11 @@ def test_an_unsigned_counter_may_wrap_to_end_its_loop():
     assert out[0]
 
 
+def test_many_short_blocks_are_judged_by_the_first(monkeypatch):
+    monkeypatch.setattr(budget, "LIMIT", 2e8)
+    assert refusal(3, 100_000) > 1
+
+
 def test_an_enormous_grid_is_refused():
     assert refusal(0, (2**31 - 1, 65535)) > 10**6
 

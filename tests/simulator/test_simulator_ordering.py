@@ -153,6 +153,15 @@ CASES = {
         1,
         [(I * 37 % 64).argmax()] * 64,
     ),
+    "a barrier and a load with guards": (
+        """s[t] = t; int x = -1;
+        asm volatile("{.reg .pred p; setp.lt.s32 p, %1, 32; @p bar.sync 1, 32;"
+                     "@p ld.shared.b32 %0, [%2];}"
+            : "+r"(x) : "r"(t), "r"((int)__cvta_generic_to_shared(s + 31 - t)) : "memory");
+        out[t] = x;""",
+        1,
+        np.maximum(31 - I, -1),
+    ),
     "barriers that count": (
         """out[t] = __syncthreads_count(t % 4 == 0) + 100 * __syncthreads_and(t < n)
                  + 1000 * __syncthreads_or(t == 9) + 10000 * __syncthreads_and(t != 9);""",

@@ -12,8 +12,16 @@ if TYPE_CHECKING:
     from .shadow import Read
 
 
+def _pick(unsafe: Mask, index: Array, earlier: Array, later: Array) -> list[int]:
+    """One clash to report: between warps if there is any, as its remedy mends the others too."""
+    apart = unsafe & (slot_of(earlier) != slot_of(later))
+    return first_of(apart if some(apart) else unsafe, index[..., None], earlier, later)
+
+
 def _remedy(m: "Machine", one: int, other: int) -> str:
     blocks = block_of(one), block_of(other)
+    if time_of(one) == time_of(other):
+        return "Give each thread an element of its own, or use atomics."
     if blocks[0] // m.launch.cluster_size != blocks[1] // m.launch.cluster_size:
         return "Nothing orders the two blocks: use atomics, or a flag with fences, or two launches."
     if blocks[0] != blocks[1]:
@@ -37,13 +45,14 @@ def after_write(
     m: "Machine", place: "Place", index: Array, unsafe: Mask, stamps: Array, who: Array, verb: str
 ) -> KernelError:
     """The running instruction touches bytes whose last write is not known to be over."""
-    row, stamp, thread = first_of(unsafe, index[..., None], stamps, who)
+    row, stamp, thread = _pick(unsafe, index, stamps, who)
     target = place.describe(row)
     if stamp == UNWRITTEN:
-        text = f"uninitialised shared memory: this thread reads {target}, which nothing has written"
-        if m.has_exits(thread):
-            text += ". Some threads of the block have returned already: was it theirs to write?"
-        text += m.mbarriers.doubt(thread)
+        text = f"uninitialised shared memory: this thread reads {target} before anything writes it."
+        if hint := m.mbarriers.explain_unwritten(thread):
+            text += hint
+        elif m.has_exits(thread):
+            text += " Some threads of the block have returned already: was it theirs to write?"
     elif stamp & PENDING:
         copy = m.launch.op_at(stamp)
         text = (
@@ -61,7 +70,7 @@ def after_read(
     m: "Machine", read: "Read", unsafe: Mask, reads: Array, writes: Array
 ) -> KernelError:
     """A write has changed bytes whose read is not known to be over."""
-    row, reader, writer = first_of(unsafe, read.place.index[..., None], reads, writes)
+    row, reader, writer = _pick(unsafe, read.place.index, reads, writes)
     reading = m.launch.history[read.time]
     if time_of(reader) == NEVER:
         text = (

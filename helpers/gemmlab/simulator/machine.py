@@ -8,11 +8,20 @@ import numpy as np
 
 from ..errors import KernelError
 from .function import Function
-from .masks import LANES, WARP, Array, Mask, any_lane, first_of, simplify, some, squeeze
+from .masks import LANES, WARP, Array, Mask, any_lane, expand, first_of, simplify, some, squeeze
 from .mbarriers import MBarriers
 from .memory import RANK_SHIFT
 from .ops import Op
-from .ordering import BLOCK_SHIFT, NEVER, SLOT_SHIFT, WHOLE_WARP, Clocks, block_of
+from .ordering import (
+    BLOCK_SHIFT,
+    NEVER,
+    SLOT_SHIFT,
+    TIME_SHIFT,
+    WHOLE_WARP,
+    Clocks,
+    block_of,
+    time_of,
+)
 from .regions import LocalRegion, SharedRegion
 from .scheduler import Scheduler
 
@@ -21,6 +30,10 @@ if TYPE_CHECKING:
 
 State = TypeVar("State")
 _CLOCKS = ("%clock", "%clock64", "%globaltimer", "%globaltimer_lo")
+_TOO_LATE = (
+    "this thread reaches into the shared memory of a block that {}. "
+    "End the kernel with a cluster barrier."
+)
 
 
 @dataclass
@@ -59,6 +72,8 @@ class Machine:
         self.local = LocalRegion(self.shape)
         self.clocks = Clocks(self)
         self.mbarriers = MBarriers(self)
+        # For each block, the latest access to it by each warp of the other blocks of its cluster.
+        self._visits = np.zeros((blocks, launch.cluster_size, launch.warps), np.int64)
         self._states: dict[Any, Any] = {}
         self._specials: dict[str, Array] = {}
         self.scheduler = Scheduler(self)
@@ -96,14 +111,35 @@ class Machine:
         if some(outside := mask & (rank >= size)):
             raise self.fault(f"out of bounds: no block of this cluster of {size} is there", outside)
         blocks = np.where(rank < 0, self.blocks, self.blocks // size * size + rank % size)
-        running = np.broadcast_to(self.alive.any((1, 2)), self.shape[:1])
-        if some(gone := mask & ~running[blocks]):
-            raise self.fault(
-                "this thread reaches into the shared memory of a block that has exited. "
-                "End the kernel with a cluster barrier.",
-                gone,
-            )
+        if some(gone := mask & ~self.running_blocks()[blocks]):
+            raise self.fault(_TOO_LATE.format("has exited"), gone)
         return address & ((1 << RANK_SHIFT) - 1), blocks
+
+    def running_blocks(self) -> Mask:
+        return np.broadcast_to(self.alive.any((1, 2)), self.shape[:1])
+
+    def visit(self, address: Array, mask: Mask) -> tuple[Array, Array]:
+        """Like `resolve_ranks`, for an access that must be over before its target exits."""
+        offsets, blocks = self.resolve_ranks(address, mask)
+        remote = expand(mask & (blocks != self.blocks), tuple(map(max, blocks.shape, self.shape)))
+        source, warp, _ = remote.nonzero()
+        target = expand(blocks, remote.shape)[remote]
+        stamps = self.warp_stamps[source, warp, 0] | self.launch.tick(self.op) << TIME_SHIFT
+        self._visits[target, source % self.launch.cluster_size, warp] = stamps
+        return offsets, blocks
+
+    def retire(self) -> None:
+        """The active threads exit."""
+        self.launch.judge_writes(self)
+        self.launch.progress += 1
+        self.alive = simplify(self.alive & ~self.mask)
+        if self.launch.cluster_size > 1:
+            known = self.clocks.known[..., : self.launch.warps].max(1)
+            unfinished = (self._visits != 0) & (time_of(self._visits) >= known)
+            if some(unfinished := unfinished & ~self.running_blocks()[:, None, None]):
+                (stamp,) = first_of(unfinished, self._visits)
+                text = _TOO_LATE.format("may have exited")
+                raise self.fault_of(stamp, text, self.launch.op_at(stamp))
 
     def has_exits(self, stamp: int) -> bool:
         """Whether a thread of the block of this stamp has exited."""

@@ -78,8 +78,8 @@ class MBarrier:
             f"this thread waits for parity {parity} of an mbarrier whose phase {phase.number} "
             f"has {phase.arrivals} of its {self.count} arrivals"
         )
-        if phase.arrivals == 0 and phase.number > 0:
-            state += f". Is it the wrong phase? Parity {1 - parity} is complete"
+        if phase.arrivals == 0:
+            state += f". Is it the wrong phase? A wait for parity {1 - parity} would return"
         return state
 
 
@@ -142,7 +142,7 @@ class MBarriers:
         m = self.m
         blocks = m.blocks
         if some(address >> RANK_SHIFT):
-            address, blocks = m.resolve_ranks(address, m.mask)
+            address, blocks = m.visit(address, m.mask)
         lanes = max(each.shape[2] for each in (m.mask, address, *operands))
         shape = (*m.shape[:2], lanes)
         index = expand(m.mask, shape).nonzero()
@@ -211,6 +211,9 @@ class MBarriers:
         """A hint, if the last wait of this thread's warp did not wait for anything new."""
         found = self._doubts.get(self._warp_of(thread))
         return _describe_doubt(*found) if found else ""
+
+    def explain_unwritten(self, thread: int) -> str:
+        return self.doubt(thread) or (" Is a wait on an mbarrier missing?" if self._slots else "")
 
     def repeated_waits(self) -> str:
         hints = {op: _describe_doubt(op, n) for op, n in self._doubts.values() if n >= 0}

@@ -110,7 +110,7 @@ class SharedRegion(Region):
     def place(self, m: "Machine", address: Array, width: int, mask: Mask, span: range) -> Place:
         starts = self.starts
         if span.stop > 1 << RANK_SHIFT and m.launch.cluster_size > 1:
-            address, blocks = m.resolve_ranks(address, mask)
+            address, blocks = m.visit(address, mask)
             starts = blocks * self.stride
             span = range(int(address.min()), int(address.max()) + width)
         return self.place_from(m, starts, address, width, mask, span)
@@ -211,7 +211,7 @@ def locate(
     if some(flat & (width - 1)):
         misaligned = mask & (address & (width - 1) != 0)
         raise m.fault(
-            f"misaligned address: a {width}-byte access to {place.region.space} memory needs a "
+            f"misaligned address: a {place.region.space} access of {width} bytes needs a "
             f"multiple of {width}, and this is {first_of(misaligned, address)[0] % width} past one",
             misaligned,
         )

@@ -180,12 +180,6 @@ class Scheduler:
         caller = self.frames[tuple(calls)]
         return caller, caller.function.ops[index]
 
-    def exit(self) -> None:
-        m = self.m
-        m.launch.judge_writes(m)
-        m.alive = simplify(m.alive & ~m.mask)
-        m.launch.progress += 1
-
     def poll(self, place: "Place") -> None:
         """The running instruction reads what may be a flag."""
         launch, op = self.m.launch, self.m.op

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import PurePath
 
-# CUDA's own headers, and files of one-line wrappers around PTX instructions.
+# CUDA's own headers, and the files of one-line wrappers around instructions.
 _LIBRARY = re.compile(
     r"(^|/)(cuda_\w+|sm_\d+_\w+|device_\w+|vector_\w+|math_\w+|mma|__nv_\w+)\.h(pp)?$"
-    r"|/(crt|cooperative_groups|include/cuda|include/cccl)/|cooperative_groups\.h$|ptx\.cuh$"
+    r"|/(crt|cooperative_groups|include/cuda|include/cccl)/|cooperative_groups\.h$"
+    r"|ptx\.cuh$|include/(types|wgmma)\.cuh$"
 )
 
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..masks import Array, Mask, expand
+from ..masks import Array, Mask, any_lane, expand
 from ..ops import Gate, Op, Run, instruction
 from ..ordering import MAX_SLOTS
 
@@ -16,10 +16,20 @@ class _ClusterMeeting:
     """Each thread's arrivals and waits are counted; a wait needs that many arrivals of all."""
 
     def __init__(self, m: "Machine") -> None:
+        self.m = m
         self.arrivals = np.zeros(m.shape, int)
         self.waits = np.zeros(m.shape, int)
         self.knowledge: dict[int, Array] = {}  # by round: what each cluster's arrivals know
         self.first_arrival: dict[int, int] = {}  # by round: a time
+
+    def gather(self, turn: int, blocks: Array, warps: Array) -> None:
+        """Add what these warps know to what the barrier will pass on."""
+        m, size = self.m, self.m.launch.cluster_size
+        known = m.clocks.release(blocks, warps)
+        shape = (m.shape[0] // size, size, MAX_SLOTS)
+        gathered = self.knowledge.setdefault(turn, np.zeros(shape, known.dtype))
+        np.maximum.at(gathered[..., : known.shape[-1]], blocks // size, known)
+        self.first_arrival.setdefault(turn, m.launch.time)
 
 
 class _ClusterBarrier(Gate):
@@ -38,14 +48,9 @@ def _arrive_in_cluster(op: Op) -> Run:
     op.ignore("release", "relaxed", "aligned")
 
     def run(m: "Machine") -> None:
-        meeting, size = m.state(_ClusterMeeting), m.launch.cluster_size
+        meeting = m.state(_ClusterMeeting)
         for turn in np.unique(meeting.arrivals[expand(m.mask, m.shape)]).tolist():
-            blocks, warps = m.clocks.warps_of(m.mask & (meeting.arrivals == turn))
-            known = m.clocks.release(blocks, warps)
-            shape = (m.shape[0] // size, size, MAX_SLOTS)
-            gathered = meeting.knowledge.setdefault(turn, np.zeros(shape, known.dtype))
-            np.maximum.at(gathered[..., : known.shape[-1]], blocks // size, known)
-            meeting.first_arrival.setdefault(turn, m.launch.time)
+            meeting.gather(turn, *m.clocks.warps_of(m.mask & (meeting.arrivals == turn)))
         meeting.arrivals += m.mask
         m.launch.progress += 1
 
@@ -59,7 +64,9 @@ def _wait_for_cluster(op: Op) -> Run:
 
     def run(m: "Machine") -> None:
         meeting, slots = m.state(_ClusterMeeting), m.clocks.known.shape[-1]
+        exited = m.clocks.warps_of(~any_lane(m.alive))
         for turn in np.unique(meeting.waits[expand(m.mask, m.shape)]).tolist():
+            meeting.gather(turn, *exited)
             blocks, warps = m.clocks.warps_of(m.mask & (meeting.waits == turn))
             knowledge = meeting.knowledge[turn][blocks // m.launch.cluster_size, :, :slots]
             m.clocks.acquire(blocks, warps, knowledge)

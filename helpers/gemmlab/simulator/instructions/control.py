@@ -105,7 +105,7 @@ def _return(op: Op) -> Run:
     op.jumps = True
     definition = op.function.definition
     if op.name == "exit" or definition.is_kernel:
-        return lambda m: m.scheduler.exit()
+        return lambda m: m.retire()
 
     def run(m: "Machine") -> None:
         caller, call = m.scheduler.leave()
