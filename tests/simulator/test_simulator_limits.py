@@ -5,7 +5,7 @@ import pytest
 from harness import fault, run
 
 from gemmlab import simulator
-from gemmlab.simulator import budget
+from gemmlab.simulator import budget, loops
 
 LOOP = """extern "C" __global__ void k(unsigned* out, int trips) {
   unsigned x = 1;
@@ -83,8 +83,9 @@ def test_a_far_bound_is_no_reason_to_refuse_a_loop_with_a_break():
     assert out[0] == 4000
 
 
-def test_a_loop_that_outlasts_the_budget_is_called_endless(monkeypatch):
-    monkeypatch.setattr(budget, "LIMIT", 2e8)
+@pytest.mark.parametrize("limit", [(budget, "LIMIT", 2e8), (loops, "MAX_UNCOUNTED_TRIPS", 3000)])
+def test_a_loop_that_outlasts_a_limit_is_called_endless(monkeypatch, limit):
+    monkeypatch.setattr(*limit)
     source = """extern "C" __global__ void k(unsigned* out) {
       unsigned x = *out;
       while (x != 2) x = x * 6 + 3 + (x >> 7 << 1);

@@ -78,20 +78,20 @@ class Loop:
         tests = self._definitions.get(guards[-1].lstrip("! "), []) if guards else []
         return tests[0] if len(tests) == 1 else None
 
-    def trips_left(self, m: "Machine", mask: Mask) -> float:
-        """How often the first thread of `mask` will still go round, at least."""
+    def trips_left(self, m: "Machine", mask: Mask) -> float | None:
+        """How often the first thread of `mask` will still go round, if a counter tells."""
         test = self._exit_test
         form = _INTEGER_TEST.match(test.opcode) if test else None
         if not test or not form:
-            return 0
+            return None
         try:
             (a, a_step), (b, b_step) = (
                 self._progression(m, mask, text) for text in split_operands(test.text)[1:]
             )
         except _NotCounted:
-            return 0
+            return None
         if a_step == b_step:
-            return 0
+            return None
         trips = (b - a) / (a_step - b_step)
         counts_on_wrapping = form[2] == "u" and form[1] not in ("eq", "ne")
         return FOR_EVER if trips < -2 and not counts_on_wrapping else max(trips - 1, 0)

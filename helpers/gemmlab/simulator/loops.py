@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .machine import Machine
     from .scheduler import Position
 
+MAX_UNCOUNTED_TRIPS = 200_000
 _STEPS_PER_SAMPLE = 5000
 _MAX_IDLE_TURNS = 5000  # a spin that counts its tries cannot be proved stuck
 
@@ -104,6 +105,13 @@ class LoopWatch:
             raise m.fault(
                 "endless loop: its counter has passed its bound, or moves away from it", mask
             )
+        if trips is None and visit.trips > MAX_UNCOUNTED_TRIPS:
+            raise m.fault(
+                f"endless loop, as far as the simulator can tell: it has gone round "
+                f"{MAX_UNCOUNTED_TRIPS:,} times, and no counter says when it will stop",
+                mask,
+            )
+        trips = trips or 0
         per_trip = min(
             (b.steps - a.steps) / (b.trips - a.trips) for a, b in pairwise(visit.samples)
         )
@@ -111,7 +119,7 @@ class LoopWatch:
         for outer in reversed(m.frame.function.loops.values()):
             if (
                 outer.start < loop.start < outer.end
-                and (more := outer.trips_left(m, mask)) < FOR_EVER
+                and (more := outer.trips_left(m, mask) or 0) < FOR_EVER
             ):
                 steps, whole = steps + int(more) * whole, (int(more) + 1) * whole
         return steps

@@ -1,5 +1,6 @@
 """Split PTX text into variables, functions and statements. Operands stay text."""
 
+import os
 import re
 from dataclasses import dataclass, field
 
@@ -114,7 +115,7 @@ class Module:
     def __init__(self, text: str) -> None:
         # NVRTC writes the bytes of a path outside ASCII as octal escapes.
         self.files = {
-            number: name.encode().decode("unicode_escape").encode("latin-1").decode()
+            number: os.fsdecode(name.encode().decode("unicode_escape").encode("latin-1"))
             for number, name in _FILE.findall(text)
         }
         text = _COMMENT.sub("", _FILE.sub("", text))

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 Update = Callable[..., Array]
 
+_LOOK_AHEAD = 512
+
 
 def _compare_and_swap(old: Array, expected: Array, new: Array) -> Array:
     return np.where(old == expected, new, old)
@@ -37,18 +39,33 @@ UPDATES: dict[str, Update] = {
 }
 
 
+def _serve_queue(value: Array, update: Update, operands: list[Array]) -> Array:
+    """The value at one address before each update, and after the last."""
+    values = np.concatenate([value[None], operands[0]])
+    if isinstance(update, np.ufunc):
+        return update.accumulate(values, dtype=value.dtype)
+    served = 0
+    while served < len(operands[0]):  # most tries at a lock change nothing: take those in bulk
+        value = values[served]
+        results = update(value, *(each[served : served + _LOOK_AHEAD] for each in operands))
+        changes = np.flatnonzero(results != value)
+        count = int(changes[0]) + 1 if len(changes) else len(results)
+        values[served + 1 : served + 1 + count] = results[:count]
+        served += count
+    return values
+
+
 def _apply_in_turn(rows: Array, index: Array, update: Update, operands: list[Array]) -> Array:
     """Update `rows[index]` as if one element at a time. Returns what each found there."""
     order = index.argsort(kind="stable")
     starts = np.flatnonzero(np.diff(index[order], prepend=-1))
     lengths = np.diff(starts, append=len(order))
     found = np.empty_like(operands[0])
-    if isinstance(update, np.ufunc) and len(starts) < lengths.max():
+    if len(starts) ** 2 < lengths.max():  # few addresses, with long queues
         for queue in np.split(order, starts[1:]):
             row = index[queue[0]]
-            values = np.concatenate([rows[row, None], operands[0][queue]])
-            running = update.accumulate(values, dtype=rows.dtype)
-            found[queue], rows[row] = running[:-1], running[-1]
+            values = _serve_queue(rows[row], update, [each[queue] for each in operands])
+            found[queue], rows[row] = values[:-1], values[-1]
         return found
     for turn in range(lengths.max()):
         now = order[starts[lengths > turn] + turn]
