@@ -71,7 +71,9 @@ def matrices(
 
 
 def _short(value: float) -> str:
-    text = f"{int(value)}" if float(value).is_integer() and abs(value) < 1e7 else f"{value:.3g}"
+    text = (
+        f"{int(value)}" if float(value).is_integer() and abs(float(value)) < 1e7 else f"{value:.3g}"
+    )
     return text.replace("inf", "∞").replace("-", "−")
 
 
