@@ -256,6 +256,7 @@ extern "C" __global__ void CLUSTER_SHAPE __launch_bounds__(THREADS, 1)
   }
   CLUSTER > 1 ? sync_cluster() : __syncthreads();  // the barriers exist before anyone uses them
   wait_for_earlier_kernels();
+  let_next_kernel_start();
 
   // With three warpgroups a thread gets 168 registers. The producer's can spare most of theirs.
   if (warp >= CONSUMER_WARPS) {

@@ -59,10 +59,10 @@ struct Warp {
 
   __device__ void multiply(int set) {
 #pragma unroll
-    for (int i = 0; i < ROWS; ++i) {
+    for (int j = 0; j < COLS; ++j) {
 #pragma unroll
-      for (int n = 0; n < COLS; ++n) {
-        const int j = i % 2 ? COLS - 1 - n : n;  // to and fro, as in registers.cu
+      for (int m = 0; m < ROWS; ++m) {
+        const int i = j % 2 ? ROWS - 1 - m : m;  // to and fro: each reuses one of the last's inputs
         mma(acc[i][j], a[set][i], b[set][j / 2], j % 2);
       }
     }

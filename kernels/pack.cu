@@ -118,5 +118,6 @@ extern "C" __global__ void __launch_bounds__(THREADS) pack(const Job first, cons
   const Job job = is_first ? first : second;
   const unsigned block = is_first ? blockIdx.x : blockIdx.x - first.blocks;
   wait_for_earlier_kernels();
+  let_next_kernel_start();
   job.line_stride == 1 && job.element_stride != 1 ? transpose(job, block) : copy(job, block);
 }

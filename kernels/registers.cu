@@ -106,6 +106,11 @@ struct ThreadTile {
   __device__ int row(int i) const { return top + i / V * (LANES_M * V) + i % V; }
   __device__ int col(int j) const { return left + j / V * (LANES_N * V) + j % V; }
 
+  __device__ void fill(Acc value) {
+#pragma unroll
+    for (int i = 0; i < TM * TN; ++i) acc[i / TN][i % TN] = value;
+  }
+
   __device__ void load(int set, const Buffer& buffer, int k) {
 #pragma unroll
     for (int i = 0; i < TM; i += V) a[set][i / V] = load_vector<V>(&buffer.a[k][row(i)]);
@@ -134,9 +139,6 @@ struct ThreadTile {
 // The main loop. It takes exactly one step for each k, in ascending order.
 template <class Math>
 __device__ void main_loop(const Params& p, const Tile& tile, ThreadTile& thread, Math& math) {
-#pragma unroll
-  for (int i = 0; i < TM * TN; ++i) thread.acc[i / TN][i % TN] = Math::zero();
-
   Loader<BM, A_K_MAJOR, A_VECTOR> a(p.a, tile.row, p.m, tile.k_begin);
   Loader<BN, B_K_MAJOR, B_VECTOR> b(p.b, tile.col, p.n, tile.k_begin);
   int k_left = tile.k_end - tile.k_begin, current = 0;
@@ -193,6 +195,7 @@ template <class Math>
 __device__ void register_tile_gemm(const Params& p) {
   const Tile tile = find_tile<BM, BN>(p, blockIdx.x, blockIdx.y);
   ThreadTile thread;
+  thread.fill(Math::zero());
   Math math;
   wait_for_earlier_kernels();
   main_loop(p, tile, thread, math);

@@ -13,19 +13,21 @@ __device__ Acc semiring_add(Acc acc, Acc x) { return minimum(acc, x); }
 #endif
 
 struct Semiring : MultiplyAdd {
-  static constexpr int UNROLL = TYPE == F32 ? BK : 2;  // the other types' steps are long
+  static constexpr int UNROLL = TYPE == F32 ? 4 : 2;  // the other types' steps are long
   __device__ static Acc zero() { return semiring_zero(); }
   __device__ static Acc step(Acc acc, Acc a, Acc b) {
     return semiring_add(acc, semiring_multiply(a, b));
   }
 };
 
-#ifdef TROPICAL_INT32  // +1 for min-plus and -1 for max-plus
+#if TROPICAL && TYPE == F32  // TROPICAL is +1 for min-plus and -1 for max-plus
+#include "float_bits.cuh"
+#elif TROPICAL
 // The checks for an integer infinity cost several instructions a step, and Hopper can add and
 // compare in one. So a block first bets that its values are small, with a stand-in for infinity
 // that cannot overflow. If it meets a large value, it does its tile again with the checks.
 struct SmallIntegers {
-  static constexpr int SIGN = TROPICAL_INT32, LIMIT = 1 << 28, FAR = SIGN * (4 * LIMIT - 1);
+  static constexpr int SIGN = TROPICAL, LIMIT = 1 << 28, FAR = SIGN * (4 * LIMIT - 1);
   static constexpr int UNROLL = BK;
   unsigned seen = 0;  // a small value plus LIMIT has no bit from 2·LIMIT up
 
@@ -44,21 +46,27 @@ struct SmallIntegers {
     if (SIGN * acc > 2 * LIMIT) acc = semiring_zero();
   }
 };
-#endif
 
-extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM) gemm(const Params p) {
-#ifdef TROPICAL_INT32
-  const Tile tile = find_tile<BM, BN>(p, blockIdx.x, blockIdx.y);
-  ThreadTile thread;
+__device__ inline void tropical_loop(const Params& p, const Tile& tile, ThreadTile& thread) {
   SmallIntegers quick;
+  thread.fill(quick.zero());
   main_loop(p, tile, thread, quick);
   if (__syncthreads_or(quick.met_large_value())) {
     Semiring exact;
+    thread.fill(exact.zero());
     main_loop(p, tile, thread, exact);
   } else {
 #pragma unroll
     for (int i = 0; i < TM * TN; ++i) SmallIntegers::restore(thread.acc[i / TN][i % TN]);
   }
+}
+#endif
+
+extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM) gemm(const Params p) {
+#if TROPICAL
+  const Tile tile = find_tile<BM, BN>(p, blockIdx.x, blockIdx.y);
+  ThreadTile thread;
+  tropical_loop(p, tile, thread);
   store_tile(p, tile, thread);
 #else
   register_tile_gemm<Semiring>(p);

@@ -30,6 +30,7 @@ __device__ inline int warp_top() { return threadIdx.x / 32 / WARPS_N * WM; }
 __device__ inline int warp_left() { return threadIdx.x / 32 % WARPS_N * WN; }
 
 // Copies one operand's tiles, 16 bytes at a time. Whatever lies past an edge arrives as zeros.
+// A line of the operand must be a whole number of such chunks, or be padded to one with zeros.
 template <class SharedTile>
 struct Copier {
   static constexpr int CHUNK = 16 / sizeof(In), PER_LINE = SharedTile::WIDTH / CHUNK;
@@ -54,17 +55,14 @@ struct Copier {
   }
 
   // Starts part `part` of PARTS of this thread's copies.
-  template <int PARTS, bool NEAR_EDGE = true>
+  template <int PARTS>
   __device__ void copy(SharedTile& to, int part) const {
-    const int bytes = max(0, min(elements_left, CHUNK)) * sizeof(In);
 #pragma unroll
     for (int i = 0; i < COPIES; ++i) {
       const int down = i * LINES_AT_ONCE;
       if (i * PARTS / COPIES != part) continue;
       copy_async(to.in_line(line, along, down), from + size_t(pitch) * down,
-                 !NEAR_EDGE          ? 16
-                 : down < lines_left ? bytes
-                                     : 0);
+                 down < lines_left && elements_left > 0);
     }
   }
 
@@ -81,7 +79,7 @@ struct Ring {
 };
 
 // Multiplies the stage that is being read, and starts to fill the one that was read last.
-template <bool NEAR_EDGE, class Warp>
+template <class Warp>
 __device__ void multiply_stage(Ring& ring, Warp& warp) {
   constexpr int STEPS = BK / Warp::STEP_K;
   static_assert(BK % (2 * Warp::STEP_K) == 0, "BK must be an even number of instructions deep");
@@ -99,8 +97,8 @@ __device__ void multiply_stage(Ring& ring, Warp& warp) {
     }
     warp.load((step + 1) % 2, stages[ring.reading], (step + 1) % STEPS * Warp::STEP_K);
     // A few copies in each step, so that the tensor cores never wait for a long run of them.
-    ring.a.copy<STEPS - 1, NEAR_EDGE>(stages[ring.filling].a, step);
-    ring.b.copy<STEPS - 1, NEAR_EDGE>(stages[ring.filling].b, step);
+    ring.a.copy<STEPS - 1>(stages[ring.filling].a, step);
+    ring.b.copy<STEPS - 1>(stages[ring.filling].b, step);
     warp.multiply(step % 2);
   }
 }
@@ -122,15 +120,8 @@ __device__ void main_loop(const Params& p, const Tile& tile, Warp& warp) {
   __syncthreads();  // every thread's share of the first stage has landed
   warp.load(0, stages[0], 0);
 
-  // Looking out for edges takes as many instructions as the arithmetic, so most steps do without.
-  int k = tile.k_begin;
-  if (tile.row + BM <= p.m && tile.col + BN <= p.n) {
 #pragma unroll 1
-    for (; k + STAGES * BK <= tile.k_end; k += BK) multiply_stage<false>(ring, warp);
-  }
-#pragma unroll 1
-  for (; k < tile.k_end; k += BK) multiply_stage<true>(ring, warp);
-
+  for (int k = tile.k_begin; k < tile.k_end; k += BK) multiply_stage(ring, warp);
   wait_for_copies<0>();
   __syncthreads();  // the ring is idle, so the slabs may take its place
 }

@@ -8,17 +8,17 @@ __device__ inline unsigned shared_address(const void* pointer) {
 
 // ---- Copies from global to shared memory that do not pass through registers (sm_80).
 
-// Fills the 16 bytes at `to` with the first `bytes` at `from`, and zeros after them.
-__device__ inline void copy_async(void* to, const void* from, int bytes) {
+// Fills the 16 bytes at `to` with those at `from`, or with zeros if they are not `inside` the
+// matrix.
+__device__ inline void copy_async(void* to, const void* from, bool inside = true) {
 #if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(shared_address(to)),
-               "l"(from), "r"(bytes)
-               : "memory");
+  asm volatile(
+      "{ .reg .pred outside;\nsetp.eq.s32 outside, %2, 0;\n"
+      "cp.async.cg.shared.global.L2::128B [%0], [%1], 16, outside; }" ::"r"(shared_address(to)),
+      "l"(from), "r"(int(inside))
+      : "memory");
 #else
-  *static_cast<int4*>(to) = bytes == 16 ? __ldg(static_cast<const int4*>(from)) : int4{};
-#pragma unroll 1
-  for (int i = 0; i < bytes % 16; ++i)
-    static_cast<char*>(to)[i] = static_cast<const char*>(from)[i];
+  *static_cast<int4*>(to) = inside ? __ldg(static_cast<const int4*>(from)) : int4{};
 #endif
 }
 
@@ -116,12 +116,19 @@ __device__ inline unsigned round_to_tf32(float x) {
   return rounded;
 }
 
-// ---- Starting early (sm_90). A kernel with this call is launched while the one before it is
-// still finishing, and sets itself up meanwhile. It must not touch global memory before the call.
+// ---- Starting early (sm_90). A kernel that calls the first of these is launched while the one
+// before it is still finishing. It must not touch global memory before the call.
 
 __device__ inline void wait_for_earlier_kernels() {
 #if EARLY_START
-  asm volatile("griddepcontrol.wait;\ngriddepcontrol.launch_dependents;" ::: "memory");
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+// From here on, the next kernel's blocks may take any room that comes free, and set themselves up.
+__device__ inline void let_next_kernel_start() {
+#if EARLY_START
+  asm volatile("griddepcontrol.launch_dependents;");
 #endif
 }
 

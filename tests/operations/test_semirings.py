@@ -41,6 +41,20 @@ def test_nan_is_not_dropped():
     ]
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("shift", [-9, 0, 2, 9])
+@pytest.mark.parametrize("late", [None, -50, np.nan, np.inf, -np.inf])
+def test_tropical_floats_are_exact_whatever_signs_turn_up(sign, shift, late):
+    a, b = (x + shift for x in gl.operands(20, 24, 150))
+    b[100, 3] = np.inf
+    if late is not None:
+        a[::3, 100] = a[1::4, 101] = late
+    with np.errstate(invalid="ignore"):
+        expected = sign * (a[..., None] + b).min(1)
+    d = gl.semiring_matmul(sign * a, sign * b, "min_plus" if sign > 0 else "max_plus")
+    np.testing.assert_array_equal(d, expected)
+
+
 def test_no_steps_give_the_zero():
     assert (gl.semiring_matmul(*gl.operands(5, 7, 0), "min_plus") == np.inf).all()
     assert (gl.semiring_matmul(*gl.operands(5, 7, 0, "int32"), "min_plus") == INT_MAX).all()

@@ -7,6 +7,7 @@ over one that would be worked out here.
 from gemmlab.runtime import Device
 
 from .product import VECTOR_BYTES, Product, accumulator, ceil_div, round_up
+from .semirings import TROPICAL_SIGNS
 from .stage import Geometry, Operand, Settings
 
 Operands = tuple[Operand, Operand]
@@ -37,6 +38,14 @@ def register_tiles(
 
 def word_tiles(given: Settings, product: Product, operands: Operands, device: Device) -> Geometry:
     return register_tiles(given, product, operands, device, per_word=4)
+
+
+def semiring_tiles(
+    given: Settings, product: Product, operands: Operands, device: Device
+) -> Geometry:
+    has_shortcut = product.type == "int32" or (product.type == "f32" and device.capability == 90)
+    sign = TROPICAL_SIGNS.get(product.semiring, 0) if has_shortcut else 0
+    return register_tiles({"TROPICAL": sign} | given, product, operands, device)
 
 
 def thin(given: Settings, product: Product, operands: Operands, device: Device) -> Geometry:

@@ -6,7 +6,7 @@ from typing import Any
 from gemmlab.runtime import Backend, Module, load
 
 from . import steps
-from .choosing import Choice, choose
+from .choosing import choose
 from .product import (
     DTYPES,
     VECTOR_BYTES,
@@ -18,8 +18,7 @@ from .product import (
     round_up,
     type_name,
 )
-from .semirings import TROPICAL_SIGNS
-from .stage import Operand, Settings, Stage
+from .stage import Choice, Operand, Settings, Stage
 from .stages import STAGES
 from .steps import PackJob, Partials, Step
 
@@ -102,8 +101,6 @@ def defines_for(choice: Choice) -> Settings:
         defines[f"SUM_{product.sums.upper()}"] = 1
     if product.semiring:
         defines["HAS_OPERATORS"] = 1
-        if product.type == "int32" and product.semiring in TROPICAL_SIGNS:
-            defines["TROPICAL_INT32"] = TROPICAL_SIGNS[product.semiring]
     elif not product.k:
         defines["PARALLEL_SPLIT"] = 1  # of no slices: `finish` alone makes the result
     return defines | choice.geometry.settings

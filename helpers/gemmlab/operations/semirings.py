@@ -68,4 +68,4 @@ SEMIRINGS = {
         Semiring("a & b", "acc | x", False, "or_and"),
     )
 }
-TROPICAL_SIGNS = {SEMIRINGS["min_plus"]: 1, SEMIRINGS["max_plus"]: -1}
+TROPICAL_SIGNS: dict[Semiring | None, int] = {SEMIRINGS["min_plus"]: 1, SEMIRINGS["max_plus"]: -1}

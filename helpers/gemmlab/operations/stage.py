@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from gemmlab.runtime import Device, find_kernel
 
-from .product import VECTOR_BYTES, Product, View
+from .product import VECTOR_BYTES, Product, View, ceil_div, round_up
 
 Settings = dict[str, Any]  # the macros that a kernel is compiled with
 TILE_SIDES = ("TILE", "BM", "BN", "BK", "WM", "WN", "TM", "TN")
@@ -58,6 +58,16 @@ class Geometry(NamedTuple):
     blocks_per_sm: int = 1
 
 
+class Costs(NamedTuple):
+    """What a main loop spends besides arithmetic. In microseconds, and kB a microsecond for rates."""
+
+    start: float = 1  # from the launch to the first tiles' arrival
+    block: float = 0  # for each tile of D
+    step: float = 0  # for each step along K, hidden if other blocks share the SM
+    load_rate: float = 50  # of one SM
+    store_rate: float = 50
+
+
 class Support(NamedTuple):
     """A stage's offer for one type."""
 
@@ -78,6 +88,7 @@ class Stage:
     support: Mapping[str, Support]
     geometry: Callable[[Settings, Product, tuple[Operand, Operand], Device], Geometry]
     arguments: str = "params"  # or "plain" for (a, b, d, m, n, k), or "maps" with tensor maps first
+    costs: Costs = Costs()  # noqa: RUF009
     fuses_sums: bool = False
     newest: int | None = None  # the newest GPU that runs it, if later ones dropped an instruction
     settings: Settings = field(default_factory=dict)
@@ -119,3 +130,28 @@ def _variant(
     base = stage.name if file == stage.file else Path(file).name
     name = name or " ".join([base, *(f"{key}={value}" for key, value in settings)])
     return replace(stage, name=name, file=file, settings=stage.settings | dict(settings))
+
+
+class Choice(NamedTuple):
+    """One way to compute a product."""
+
+    stage: Stage
+    product: Product  # perhaps the transpose of the one that was asked for
+    operands: tuple[Operand, Operand]
+    geometry: Geometry
+    speed: float  # of this tiling on a large product, as Support.peak
+    k_per_slice: int
+
+    @property
+    def slices(self) -> int:
+        return ceil_div(self.product.k, self.k_per_slice)
+
+    @property
+    def cluster(self) -> int:
+        return self.geometry.settings.get("CLUSTER", 1)
+
+    @property
+    def tiles(self) -> int:
+        rows, cols, _ = self.geometry.tile
+        down = round_up(ceil_div(self.product.m, rows), self.cluster)
+        return down * ceil_div(self.product.n, cols)

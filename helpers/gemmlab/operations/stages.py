@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from . import geometry
-from .stage import Layout, Stage, Support, Tiling
+from .stage import Costs, Layout, Stage, Support, Tiling
 
 
 def _tilings(names: str, *rows: tuple[float, ...]) -> list[Tiling]:
@@ -11,6 +11,8 @@ def _tilings(names: str, *rows: tuple[float, ...]) -> list[Tiling]:
     return [Tiling(dict(zip(names.split(), row[:-1], strict=True)), row[-1]) for row in rows]
 
 
+WHOLE_CHUNKS = Layout(fits=lambda lines: lines.rows_are_vectors() and 0 <= lines.pitch < 2**32)
+K_MAJOR_CHUNKS = WHOLE_CHUNKS._replace(k_major=(True,))
 K_MAJOR = Layout(k_major=(True,))
 ANY_ALIGNMENT = Layout(fits=lambda lines: lines.rows_aligned(1))
 WHOLE_WORDS = Layout((True,), lambda lines: lines.rows_are_vectors(4))
@@ -20,64 +22,68 @@ ALWAYS_SPLIT = Layout((True,), lambda lines: False)  # packing is what makes the
 
 THREAD_TILES = _tilings(
     "BM BN BK WM WN TM TN",
-    (128, 128, 8, 64, 64, 16, 8, 1.0),
-    (128, 128, 8, 32, 64, 8, 8, 0.97),
-    (128, 64, 16, 32, 64, 8, 8, 0.8),
-    (64, 128, 16, 32, 64, 8, 8, 0.8),
-    (64, 64, 16, 32, 32, 8, 4, 0.85),
-    (32, 32, 32, 16, 32, 4, 4, 0.45),
-    (128, 16, 16, 32, 16, 4, 4, 0.55),
-    (16, 128, 16, 16, 32, 4, 4, 0.55),
-    (32, 32, 16, 16, 32, 4, 4, 0.5),
+    (128, 128, 8, 64, 64, 16, 8, 0.86),
+    (128, 128, 8, 32, 64, 8, 8, 0.89),
+    (128, 64, 16, 32, 64, 8, 8, 0.76),
+    (64, 128, 16, 32, 64, 8, 8, 0.75),
+    (64, 64, 16, 32, 32, 8, 4, 0.84),
+    (128, 32, 16, 32, 32, 8, 4, 0.75),
+    (32, 128, 16, 32, 32, 8, 4, 0.75),
+    (128, 16, 16, 32, 16, 4, 4, 0.62),
+    (16, 128, 16, 16, 32, 4, 4, 0.70),
+    (32, 32, 16, 16, 32, 4, 4, 0.65),
 )
 F64_THREAD_TILES = _tilings(
     "BM BN BK WM WN TM TN",
-    (128, 64, 8, 32, 32, 8, 4, 1.0),
-    (32, 32, 16, 16, 16, 4, 2, 0.5),
+    (128, 64, 8, 32, 32, 8, 4, 0.85),
+    (32, 32, 16, 16, 16, 4, 2, 0.62),
 )
 SMALL_THREAD_TILES = _tilings(
     "BM BN BK WM WN TM TN",
-    (128, 128, 8, 32, 64, 8, 8, 1.0),
-    (64, 64, 16, 32, 32, 8, 4, 0.8),
-    (32, 32, 16, 16, 32, 4, 4, 0.6),
+    (128, 128, 8, 32, 64, 8, 8, 1.09),
+    (64, 64, 16, 32, 32, 8, 4, 0.88),
+    (32, 32, 16, 16, 32, 4, 4, 0.66),
 )
 WARP_TILES = _tilings(
     "BM BN WM WN",
-    (128, 128, 64, 64, 0.99),
-    (128, 256, 64, 64, 1.0),
-    (128, 64, 64, 32, 0.75),
-    (64, 64, 32, 32, 0.55),
-    (32, 32, 16, 16, 0.25),
+    (128, 128, 64, 64, 0.82),
+    (128, 256, 64, 64, 0.96),
+    (128, 64, 64, 32, 0.57),
+    (64, 64, 32, 32, 0.58),
+    (32, 32, 16, 16, 0.35),
 )
+HALF_WARP_TILES = [*WARP_TILES, *_tilings("BM BN BK WM WN", (256, 128, 32, 64, 64, 1.03))]
 SMALL_WARP_TILES = _tilings(
     "BM BN WM WN",
-    (128, 64, 32, 32, 1.0),
-    (32, 32, 16, 16, 0.5),
+    (128, 64, 32, 32, 0.35),
+    (32, 32, 16, 16, 0.48),
 )
 F64_WARP_TILES = _tilings(
     "BM BN BK WM WN",
-    (128, 128, 32, 64, 32, 1.0),
-    (128, 64, 16, 64, 32, 0.97),
-    (64, 64, 16, 32, 32, 0.92),
-    (32, 32, 16, 16, 16, 0.5),
-    (64, 16, 16, 16, 16, 0.45),
-    (16, 64, 16, 16, 16, 0.45),
+    (128, 128, 32, 64, 32, 0.90),
+    (128, 64, 16, 64, 32, 0.84),
+    (64, 64, 16, 32, 32, 0.83),
+    (64, 32, 16, 32, 16, 0.75),
+    (32, 32, 16, 16, 16, 0.59),
+    (64, 16, 16, 16, 16, 0.50),
+    (16, 64, 16, 16, 16, 0.52),
 )
 HOPPER_TILES = _tilings(
     "BM BN CLUSTER",
-    (128, 256, 2, 1.0),
-    (128, 256, 1, 0.96),
-    (128, 208, 2, 0.97),
-    (128, 192, 2, 0.96),
-    (128, 128, 2, 0.88),
-    (128, 128, 1, 0.85),
-    (128, 64, 1, 0.6),
-    (128, 32, 1, 0.35),
-    (64, 256, 1, 0.8),
-    (64, 128, 1, 0.7),
-    (64, 64, 1, 0.5),
-    (64, 32, 1, 0.3),
-    (64, 16, 1, 0.17),
+    (128, 256, 2, 1.10),
+    (128, 256, 1, 1.01),
+    (128, 208, 2, 1.00),
+    (128, 192, 2, 1.04),
+    (128, 192, 1, 0.96),
+    (128, 128, 2, 0.89),
+    (128, 128, 1, 0.86),
+    (128, 64, 1, 0.62),
+    (128, 32, 1, 0.30),
+    (64, 256, 1, 0.72),
+    (64, 128, 1, 0.65),
+    (64, 64, 1, 0.51),
+    (64, 32, 1, 0.30),
+    (64, 16, 1, 0.15),
 )
 # tf32x3 keeps two accumulators, so each can be only half as wide.
 NARROW_HOPPER_TILES = [tiling for tiling in HOPPER_TILES if tiling.settings["BN"] <= 128]
@@ -93,6 +99,12 @@ def _simt(peak: float, tilings: list[Tiling]) -> Support:
     return Support(75, peak, tilings, ANY_ALIGNMENT, ANY_ALIGNMENT)
 
 
+def _pipelined(
+    capability: int, peak: float, tilings: list[Tiling], layout: Layout = WHOLE_CHUNKS
+) -> Support:
+    return Support(capability, peak, tilings, layout, layout)
+
+
 _STAGES = (
     _plain("naive", "01_naive", 0.5),
     _plain("coalesced", "01_naive", 6),
@@ -102,14 +114,15 @@ _STAGES = (
         "registers.cu",
         "03_register_tiles",
         {
-            "f32": _simt(50, THREAD_TILES),
-            "f64": _simt(24, F64_THREAD_TILES),
-            "f16": _simt(42, SMALL_THREAD_TILES),
-            "bf16": _simt(42, SMALL_THREAD_TILES),
-            "int8": _simt(28, SMALL_THREAD_TILES),
+            "f32": _simt(51.8, THREAD_TILES),
+            "f64": _simt(24.2, F64_THREAD_TILES),
+            "f16": _simt(40.4, SMALL_THREAD_TILES),
+            "bf16": _simt(40.4, SMALL_THREAD_TILES),
+            "int8": _simt(38.6, SMALL_THREAD_TILES),
         },
         geometry.register_tiles,
         fuses_sums=True,
+        costs=Costs(1, 0.21, 0.29, 90, 140),
     ),
     Stage(
         "dp4a",
@@ -123,8 +136,8 @@ _STAGES = (
         "wmma.cu",
         "06_wmma",
         {
-            "f16": Support(75, 420, WARP_TILES),
-            "int8": Support(75, 500, WARP_TILES, K_MAJOR, K_MAJOR),
+            "f16": _pipelined(75, 420, WARP_TILES),
+            "int8": _pipelined(75, 500, WARP_TILES, K_MAJOR_CHUNKS),
         },
         geometry.padded_pipeline,
     ),
@@ -132,45 +145,55 @@ _STAGES = (
         "dmma",
         "dmma.cu",
         "07_mma_f64",
-        {"f64": Support(80, 58, F64_WARP_TILES)},
+        {"f64": _pipelined(80, 59, F64_WARP_TILES)},
         geometry.f64_pipeline,
+        costs=Costs(1.2, 0.19, 0.076, 130, 36),
     ),
     Stage(
         "mma",
         "mma.cu",
         "08_mma_pipeline",
         {
-            "f16": Support(75, 500, WARP_TILES),
-            "bf16": Support(80, 500, WARP_TILES),
-            "tf32": Support(80, 200, WARP_TILES),
-            "tf32x3": Support(80, 50, SMALL_WARP_TILES),
-            "int8": Support(80, 950, WARP_TILES, K_MAJOR, K_MAJOR),
+            "f16": _pipelined(75, 489, HALF_WARP_TILES),
+            "bf16": _pipelined(80, 489, HALF_WARP_TILES),
+            "tf32": _pipelined(80, 184, WARP_TILES),
+            "tf32x3": _pipelined(80, 44.3, SMALL_WARP_TILES),
+            "int8": _pipelined(80, 829, WARP_TILES, K_MAJOR_CHUNKS),
         },
         geometry.swizzled_pipeline,
         fuses_sums=True,
+        costs=Costs(0.96, 0.63, 0.078, 140, 32),
     ),
     Stage(
         "hopper",
         "hopper.cu",
         "11_hopper",
         {
-            "f16": Support(90, 780, HOPPER_TILES),
-            "bf16": Support(90, 780, HOPPER_TILES),
-            "tf32": Support(90, 390, HOPPER_TILES, b=K_MAJOR),
-            "tf32x3": Support(90, 130, NARROW_HOPPER_TILES, b=ALWAYS_SPLIT),
-            "int8": Support(90, 1560, HOPPER_TILES, K_MAJOR, K_MAJOR),
+            "f16": Support(90, 803, HOPPER_TILES),
+            "bf16": Support(90, 803, HOPPER_TILES),
+            "tf32": Support(90, 370, HOPPER_TILES, b=K_MAJOR),
+            "tf32x3": Support(90, 136, NARROW_HOPPER_TILES, b=ALWAYS_SPLIT),
+            "int8": Support(90, 1440, HOPPER_TILES, K_MAJOR, K_MAJOR),
         },
         geometry.hopper,
         "maps",
         fuses_sums=True,
         newest=90,
+        costs=Costs(1.7, 0.21, 0.16, 320, 46),
     ),
     Stage(
         "thin",
         "thin.cu",
         "10_any_shape",
-        {name: _simt(6, ROW_TILES) for name in ("f32", "f64", "f16", "bf16", "int8")},
+        {
+            "f32": _simt(12.4, ROW_TILES),
+            "f64": _simt(8.47, ROW_TILES),
+            "f16": _simt(12.7, ROW_TILES),
+            "bf16": _simt(12.7, ROW_TILES),
+            "int8": _simt(13.3, ROW_TILES),
+        },
         geometry.thin,
+        costs=Costs(0.9, 0.44, 0.11, 110, 65),
     ),
 )
 STAGES = {stage.name: stage for stage in _STAGES}
@@ -181,6 +204,7 @@ SEMIRING_STAGE = replace(
     name="semiring",
     file="semiring.cu",
     lesson="04_custom_operators",
+    geometry=geometry.semiring_tiles,
     support={
         "f32": _simt(28, SMALL_THREAD_TILES),
         "f64": _simt(8, F64_THREAD_TILES),

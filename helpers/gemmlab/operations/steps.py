@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 
 from gemmlab.runtime import Backend, Kernel
 
-from .choosing import Choice
 from .geometry import IN_BOXES
 from .product import DTYPES, Product, Slot, View, accumulator, ceil_div
-from .stage import Operand
+from .stage import Choice, Operand
 
 Addresses = Sequence[int]  # one for each Slot
 Arguments = Callable[[Addresses, Any, Any], Sequence[bytes]]  # given those, alpha and beta
