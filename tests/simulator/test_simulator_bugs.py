@@ -102,6 +102,14 @@ BUGS = {
         "race on shared memory",
         63 - I,
     ),
+    "one value for everybody": Bug(
+        """if (t == 0) s[0] = in[3];  // there
+        «|__syncthreads();»
+        const int scale = s[0];  // here
+        for (int i = t; i < n; i += 64) out[i] = t < 40 ? 0 : scale * in[i];""",
+        "thread (40, 0, 0): race on shared memory",
+        np.where(I < 40, 0, 3 * I),
+    ),
     "write after read": Bug(
         """int sum = 0;
         for (int i = 0; i < n / 32; ++i) {

@@ -162,6 +162,23 @@ CASES = {
         1,
         np.maximum(31 - I, -1),
     ),
+    "the compiler hoists loads of unwritten elements": (
+        """if (t < n - 20) s[t] = t;
+        __syncthreads();
+        #pragma unroll
+        for (int i = 0; i < 64; ++i) out[t] += i < n - 20 ? s[i] : 0;""",
+        1,
+        [sum(range(44))] * 64,
+    ),
+    "the compiler hoists a load that only one warp may make": (
+        """if (t == 0) s[0] = n;
+        __syncwarp();
+        int x = 0;
+        for (int i = 0; i < n; ++i) if (t < 32 && flags[i] == 0) x += s[0];
+        out[t] = x;""",
+        1,
+        np.where(I < 32, 4096, 0),
+    ),
     "barriers that count": (
         """out[t] = __syncthreads_count(t % 4 == 0) + 100 * __syncthreads_and(t < n)
                  + 1000 * __syncthreads_or(t == 9) + 10000 * __syncthreads_and(t != 9);""",

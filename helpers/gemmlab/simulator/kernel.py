@@ -97,6 +97,6 @@ def _plain(mangled: str) -> str:
     """The source name of a function's static variable: `tile` for `_ZZ4gemmE4tile`."""
     for found in reversed(list(re.finditer(r"E(\d+)", mangled))):
         name, rest = mangled[found.end() :][: int(found[1])], mangled[found.end() + int(found[1]) :]
-        if len(name) == int(found[1]) and re.fullmatch(r"(_+\d+_?)?", rest):
+        if len(name) == int(found[1]) and re.fullmatch(r"(_[_$\d]+)?", rest):
             return name
     return mangled

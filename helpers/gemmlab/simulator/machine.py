@@ -24,6 +24,7 @@ from .ordering import (
 )
 from .regions import LocalRegion, SharedRegion
 from .scheduler import Scheduler
+from .speculation import Suspects
 
 if TYPE_CHECKING:
     from .launch import Launch
@@ -64,6 +65,7 @@ class Machine:
         self.mask = self.present  # the threads that run `op`
         self.preserved = 0  # as bits, the registers that threads outside `mask` still need
         self.watcher: Callable[[Machine, Op], None] | None = None  # sees each instruction first
+        self.suspects = Suspects()
 
         warp_ids = (first_block + self.blocks) << BLOCK_SHIFT | warps << SLOT_SHIFT
         self.thread_stamps = warp_ids | LANES

@@ -113,6 +113,8 @@ class Scheduler:
                     meeting = self._survey(index)
             if m.watcher:
                 m.watcher(m, op)
+            if m.suspects:
+                m.suspects.follow(m, op)
             if counter:
                 counter.instruction(m)
             self.steps += op.steps

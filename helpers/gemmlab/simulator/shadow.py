@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..errors import KernelError
 from . import hazards
 from .idioms import may_copy_padding
 from .masks import ALL, Array, Mask, expand, some
@@ -81,17 +82,32 @@ class Shadow:
                 self._read_addresses -= self.reads.popleft().place.index.size
 
     def _check_read(self, m: "Machine", read: Read, stamps: Array) -> None:
-        who = read.who[..., None]
+        place, who = read.place, read.who[..., None]
         unsafe = self._unsafe(m, stamps, who)
         if read.mask is not ALL:
             unsafe = unsafe & read.mask[..., None]
         if some(unsafe) and self.blank and may_copy_padding(m.op):
-            chunks = read.place.index * read.place.width // _WIDEST_CELL
+            chunks = place.index * place.width // _WIDEST_CELL
             follows_a_field = (self.rows(_WIDEST_CELL)[chunks] != UNWRITTEN).any(-1, keepdims=True)
             unsafe = unsafe & ~(follows_a_field & (stamps == UNWRITTEN))
-        if some(unsafe):
-            self.judge_writes(m)
-            raise hazards.after_write(m, read.place, read.place.index, unsafe, stamps, who, "reads")
+        if not some(unsafe):
+            return
+        self.judge_writes(m)
+
+        def fault(users: Mask) -> KernelError:
+            used = unsafe & users[..., None]
+            culprits = used if some(used) else unsafe
+            # If the write that the read came too early for has happened since, name it.
+            writes = np.where(
+                stamps == UNWRITTEN, self.stamps_at(place).max(-1, keepdims=True), stamps
+            )
+            return hazards.after_write(m, place, place.index, culprits, writes, who, "reads")
+
+        if m.op.name != "ld" or place.address.size > 1:
+            raise fault(ALL)
+        threads = np.logical_or.reduce(unsafe, -1)
+        m.suspects.mark(m, threads, fault)
+        read.mask = read.mask & ~threads
 
     def _unsafe(self, m: "Machine", stamps: Array, who: Array) -> Mask:
         unsafe = (stamps >= PENDING) | ~m.clocks.ordered(stamps, who)
