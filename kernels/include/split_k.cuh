@@ -62,7 +62,7 @@ extern "C" __global__ void __launch_bounds__(256) finish(const Params p) {
     for (int slice = threadIdx.y; slice < p.slices; slice += blockDim.y)
       total.at[0] += *partial_sum(p, slice, index - run_count);
   } else if (index < run_count) {
-#pragma unroll 4
+#pragma unroll 8
     for (int slice = threadIdx.y; slice < p.slices; slice += blockDim.y)
       add_partial(p, slice, runs[0]);
   }

@@ -88,11 +88,11 @@ def _measure(suite: str, cases: list[suites.Case]) -> Iterator[Measurement]:
             if contender.runs_on_gpu(contender.problem(case.problem))
         }
         try:
-            found = benchmark.measure(case.problem, runnable)
+            found = benchmark.measure_suite(suite, case.problem, runnable)
         except MemoryError as error:
             print(f"Skipped {case.problem}: {error}")
         else:
-            yield from (dataclasses.replace(m, suite=suite) for m in found)
+            yield from found
 
 
 def _print_machine(saved: results.Results) -> None:

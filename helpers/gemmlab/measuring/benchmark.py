@@ -1,5 +1,6 @@
 """`measure`: check some contenders on one problem, and time them beside cuBLAS."""
 
+import dataclasses
 import functools
 import importlib.metadata
 import platform
@@ -87,6 +88,15 @@ def measure(problem: Problem, contenders: Mapping[str, Any]) -> list[Measurement
         _measurement(entry, theirs[p] if (p := asked[entry.work.problem]) else None)
         for entry in ours
     ]
+
+
+def measure_suite(suite: str, problem: Problem, contenders: Mapping[str, Any]) -> list[Measurement]:
+    """As `measure`, but a rung of the ladder races cuBLAS alone.
+
+    Rungs differ in the power that they draw, and a hungry one lowers the clock for the next.
+    """
+    races = [dict([each]) for each in contenders.items()] if suite == "ladder" else [contenders]
+    return [dataclasses.replace(m, suite=suite) for race in races for m in measure(problem, race)]
 
 
 def _enter(label: str, contender: Contender, work: Workload, stream: Any) -> _Entry:

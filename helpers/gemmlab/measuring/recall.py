@@ -55,9 +55,7 @@ def recall_or_measure(case: Case, suite: str) -> list[Measurement]:
         if live and not found[label]:
             missing[label] = contender
     if missing:
-        fresh = [
-            dataclasses.replace(m, suite=suite) for m in benchmark.measure(case.problem, missing)
-        ]
+        fresh = benchmark.measure_suite(suite, case.problem, missing)
         found |= {m.label: m for m in fresh}
         with suppress(OSError):
             results.append(_memory_file(), benchmark.as_results(fresh))

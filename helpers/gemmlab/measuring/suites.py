@@ -13,6 +13,7 @@ from gemmlab.measuring.results import Measurement
 from gemmlab.operations import STAGES
 
 CUBE = (4096, 4096, 4096)
+M8N8K4_TILE = {"BM": 64, "BN": 64, "BK": 8, "WM": 32, "WN": 32}  # the stage's are for m16n8k4
 LARGEST_SIDE = 16384
 ALL_TYPES = ("f32", "f64", "f16", "bf16", "int8", "tf32", "tf32x3")
 ODD_TYPES = ("f16", "bf16", "int8")
@@ -72,7 +73,9 @@ def ladder() -> list[Case]:
     f32 = rungs("f32", "nn", f32_stages, coalesced=rate(6), tiled=rate(9), registers=ratio(0.95))
     f32.contenders["hopper, tf32x3"] = Contender("hopper", type="tf32x3")
     f64 = rungs("f64", "nt", "registers")
-    f64.contenders["dmma, m8n8k4"] = Contender(STAGES["dmma"].variant(name="dmma", MMA_M=8))
+    f64.contenders["dmma, m8n8k4"] = Contender(
+        STAGES["dmma"].variant(name="dmma", MMA_M=8, **M8N8K4_TILE)
+    )
     f64.contenders["dmma"] = Contender("dmma")
     f64.targets["dmma, m8n8k4"] = rate(32)
     return [

@@ -10,11 +10,14 @@ from .product import Product, accumulator, ceil_div, round_up
 from .stage import Choice
 
 H100_SMS = 132
-L2_BYTES = 36e6  # that stay in the cache from one call to the next
+L2_BYTES = 30e6  # that stay in the cache from one call to the next
 
 # In microseconds, and bytes a microsecond.
 PACK_LAUNCH = 0.99
 FINISH_LAUNCH = 2
+FINISH_PER_SLICE = 0.005
+FINISH_RATE = 3e6
+UNCACHED_WAIT = 1.5  # times as long as a step waits for L2
 MEMORY_RATE = 3.1e6
 L2_RATE = 4.7e6
 SHORT_RUN = 93  # bytes' worth of time lost on each run of neighbours that a tile loads
@@ -38,7 +41,8 @@ def estimate(choice: Choice, device: Device) -> float:
     if packed := sum(x.lines.nbytes for x in choice.operands if x.packed):
         time += PACK_LAUNCH + _transfer(2 * packed)
     if slices > 1:
-        time += FINISH_LAUNCH + _transfer(written + _scatter(product) * product.d.nbytes)
+        time += FINISH_LAUNCH + FINISH_PER_SLICE * slices
+        time += (written + _scatter(product) * product.d.nbytes) / FINISH_RATE
     return time
 
 
@@ -57,7 +61,8 @@ def _round(choice: Choice, blocks: int, out_size: int) -> float:
     idle = FEW_WARPS_LOSS * max(0, FULL_WARPS / warps - 1) ** 0.5
     arithmetic = 2 * rows * cols * depth * (1 + idle) / (choice.speed * 1e6 / H100_SMS)
     loaded = load(live_rows, a.k_major) + load(live_cols, b.k_major) / choice.cluster**0.5
-    step = _slower(blocks * _slower(arithmetic, loaded / costs.load_rate / 1e3), costs.step)
+    wait = costs.step * (UNCACHED_WAIT if product.a.nbytes + product.b.nbytes > L2_BYTES else 1)
+    step = _slower(blocks * _slower(arithmetic, loaded / costs.load_rate / 1e3), wait)
     stored = live_rows * live_cols * out_size * (_scatter(product) if choice.slices == 1 else 1)
     return steps * step + costs.block + blocks * stored / costs.store_rate / 1e3
 

@@ -59,7 +59,7 @@ class Geometry(NamedTuple):
 
 
 class Costs(NamedTuple):
-    """What a main loop spends besides arithmetic. In microseconds, and kB a microsecond for rates."""
+    """What a main loop spends besides arithmetic: microseconds, or kB a microsecond."""
 
     start: float = 1  # from the launch to the first tiles' arrival
     block: float = 0  # for each tile of D

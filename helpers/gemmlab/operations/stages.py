@@ -22,7 +22,7 @@ ALWAYS_SPLIT = Layout((True,), lambda lines: False)  # packing is what makes the
 
 THREAD_TILES = _tilings(
     "BM BN BK WM WN TM TN",
-    (128, 128, 8, 64, 64, 16, 8, 0.86),
+    (128, 128, 8, 64, 64, 16, 8, 0.91),
     (128, 128, 8, 32, 64, 8, 8, 0.89),
     (128, 64, 16, 32, 64, 8, 8, 0.76),
     (64, 128, 16, 32, 64, 8, 8, 0.75),
@@ -44,13 +44,30 @@ SMALL_THREAD_TILES = _tilings(
     (64, 64, 16, 32, 32, 8, 4, 0.88),
     (32, 32, 16, 16, 32, 4, 4, 0.66),
 )
+WORD_TILES = _tilings(
+    "BM BN BK WM WN TM TN",
+    (128, 128, 16, 32, 64, 8, 8, 1.0),
+    (64, 64, 16, 32, 32, 8, 4, 0.8),
+    (32, 32, 16, 16, 32, 4, 4, 0.6),
+)
+TROPICAL_TILES = [
+    *_tilings("BM BN BK WM WN TM TN", (128, 128, 8, 64, 64, 16, 8, 1.1)),
+    *WORD_TILES[1:],
+]
 WARP_TILES = _tilings(
     "BM BN WM WN",
-    (128, 128, 64, 64, 0.82),
+    (128, 128, 64, 64, 0.98),
     (128, 256, 64, 64, 0.96),
     (128, 64, 64, 32, 0.57),
     (64, 64, 32, 32, 0.58),
     (32, 32, 16, 16, 0.35),
+)
+WMMA_TILES = _tilings(
+    "BM BN WM WN",
+    (128, 128, 64, 64, 0.8),
+    (128, 256, 64, 64, 1.0),
+    (64, 64, 32, 32, 0.5),
+    (32, 32, 16, 16, 0.3),
 )
 HALF_WARP_TILES = [*WARP_TILES, *_tilings("BM BN BK WM WN", (256, 128, 32, 64, 64, 1.03))]
 SMALL_WARP_TILES = _tilings(
@@ -60,7 +77,7 @@ SMALL_WARP_TILES = _tilings(
 )
 F64_WARP_TILES = _tilings(
     "BM BN BK WM WN",
-    (128, 128, 32, 64, 32, 0.90),
+    (128, 128, 32, 64, 32, 0.88),
     (128, 64, 16, 64, 32, 0.84),
     (64, 64, 16, 32, 32, 0.83),
     (64, 32, 16, 32, 16, 0.75),
@@ -128,7 +145,7 @@ _STAGES = (
         "dp4a",
         "dp4a.cu",
         "05_dp4a_int8",
-        {"int8": Support(75, 120, SMALL_THREAD_TILES, WHOLE_WORDS, WHOLE_WORDS)},
+        {"int8": Support(75, 128, WORD_TILES, WHOLE_WORDS, WHOLE_WORDS)},
         geometry.word_tiles,
     ),
     Stage(
@@ -136,8 +153,8 @@ _STAGES = (
         "wmma.cu",
         "06_wmma",
         {
-            "f16": _pipelined(75, 420, WARP_TILES),
-            "int8": _pipelined(75, 500, WARP_TILES, K_MAJOR_CHUNKS),
+            "f16": _pipelined(75, 420, WMMA_TILES),
+            "int8": _pipelined(75, 600, WMMA_TILES, K_MAJOR_CHUNKS),
         },
         geometry.padded_pipeline,
     ),
@@ -206,7 +223,7 @@ SEMIRING_STAGE = replace(
     lesson="04_custom_operators",
     geometry=geometry.semiring_tiles,
     support={
-        "f32": _simt(28, SMALL_THREAD_TILES),
+        "f32": _simt(28, TROPICAL_TILES),
         "f64": _simt(8, F64_THREAD_TILES),
         "int32": _simt(28, SMALL_THREAD_TILES),
         "bool": _simt(28, SMALL_THREAD_TILES),
