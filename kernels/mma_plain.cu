@@ -43,7 +43,8 @@ struct Warp {
 
   __device__ void multiply(Tile<BM>& a_tile, Tile<BN>& b_tile) {
     const int quarter = lane / 8, line = lane % 8;  // whose address this lane gives to ldmatrix
-#pragma unroll 2  // any further, and the registers run out
+    // Unrolled any further, this loop would run out of registers.
+#pragma unroll 2
     for (int chunk = 0; chunk < CHUNKS; chunk += 2) {
       unsigned a[ROWS][4], b[COLS / 2][4];
       for (int i = 0; i < ROWS; ++i)  // A's quarters go down first
