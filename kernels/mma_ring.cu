@@ -23,7 +23,7 @@ __device__ void start_copy(Tile<LINES>& tile, const half* from, size_t k) {
 #pragma unroll
   for (int first = 0; first < LINES; first += THREADS / CHUNKS) {
     const int line = first + threadIdx.x / CHUNKS, chunk = threadIdx.x % CHUNKS;
-    copy_async(tile.at(line, chunk), &from[line * k + 8 * chunk], 16);
+    copy_async(tile.at(line, chunk), &from[line * k + 8 * chunk]);
   }
 }
 
