@@ -99,10 +99,9 @@ __device__ inline void release(Barrier& empty) {
   if (lane < CLUSTER) CLUSTER == 1 ? empty.arrive() : empty.arrive_in_block(lane);
 }
 
-// wgmma can read A straight from shared memory, but it cannot sum it, nor split or transpose an
-// f32. For those A takes a detour through registers, while the other warpgroup has the tensor
-// cores.
-constexpr bool A_IN_REGISTERS = TYPE == TF32X3 || (TYPE == TF32 && !A_K_MAJOR) || SUM_A;
+// wgmma can read A straight from shared memory, but it cannot split, transpose or round an f32.
+// For those A takes a detour through registers, while the other warpgroup has the tensor cores.
+constexpr bool A_IN_REGISTERS = TYPE == TF32X3 || (TYPE == TF32 && (!A_K_MAJOR || SUM_A));
 
 // Starts acc += A·B for one stage. The first stage of a tile does not keep what acc held.
 __device__ inline void multiply(Accumulator& acc, Stage& stage, int warp, bool keep) {
@@ -151,46 +150,54 @@ __device__ inline void multiply(Accumulator& acc, Fragment<true> (&a)[STEPS], St
   }
 }
 
-// The fused K-reduction. A warp has its rows of A in registers already. B stays in shared memory,
-// where the warps have time to read it, 16 columns each, while the tensor cores work.
+// The fused K-reduction. While the tensor cores work, the warps have time to read the stage, in
+// bands of 16 rows of A or columns of B. The tiles that see the same bands share them out, so that
+// no block falls behind the others.
 struct StageSums {
-  static constexpr int EXTENT = SUM_A ? BM : BN, APART = 16 * CONSUMER_WARPS;
-  KSums sums[ceil_div(EXTENT, APART)];
+  static constexpr int BANDS = (SUM_A ? BM : BN) / 16, COUNT = ceil_div(BANDS, CONSUMER_WARPS);
+  KSums sums[COUNT];
+  bool owned[COUNT];
+  const int warp;
 
-  __device__ void add_a(const Fragment<true> (&a)[STEPS]) {
+  __device__ int band(int i) const { return i * CONSUMER_WARPS + warp; }
+
+  __device__ StageSums(const Params& p, const Tile& tile, int warp) : warp(warp) {
+    const int sharers = SUM_A ? ceil_div(p.n, BN) : ceil_div(p.m, BM);
+    const int place = SUM_A ? tile.col / BN : tile.row / BM;
 #pragma unroll
-    for (const auto& fragment : a) sums[0].add(fragment);
+    for (int i = 0; i < COUNT; ++i)
+      owned[i] = (SUM_A || SUM_B) && band(i) < BANDS && band(i) % sharers == place;
   }
 
-  __device__ void add_b(Stage& stage, int warp) {
+  __device__ void add(Stage& stage) {
 #pragma unroll
-    for (int i = 0; i * APART < EXTENT; ++i) {
-      if (i * APART + 16 * warp >= EXTENT) break;
+    for (int i = 0; i < COUNT; ++i) {
+      if (!owned[i]) continue;
 #pragma unroll
-      for (int step = 0; step < STEPS * B_PARTS; ++step) {
-        Fragment<false> fragment;
-        fragment.load(stage.b[step / STEPS], i * APART + 16 * warp, step % STEPS * FRAGMENT_K);
+      for (int step = 0; step < STEPS * (SUM_A ? 1 : B_PARTS); ++step) {
+        Fragment<true> fragment;
+        const int mn = 16 * band(i), k = step % STEPS * FRAGMENT_K;
+        SUM_A ? fragment.load(stage.a, mn, k) : fragment.load(stage.b[step / STEPS], mn, k);
         sums[i].add(fragment);
       }
     }
   }
 
-  __device__ void store(const Params& p, const Tile& tile, int warp) const {
+  __device__ void store(const Params& p, const Tile& tile) const {
 #pragma unroll
-    for (int i = 0; i * APART < EXTENT; ++i) {
-      const int mn = i * APART + 16 * warp;
-      if (mn < EXTENT) sums[i].store(p, tile, (SUM_A ? tile.row : tile.col) + mn);
-    }
+    for (int i = 0; i < COUNT; ++i)
+      if (owned[i]) sums[i].store(p, tile, (SUM_A ? tile.row : tile.col) + 16 * band(i));
   }
 };
 
 __device__ inline void consume(const Params& p, const Maps& maps, Shared& shared, int warp) {
   Cursor at;
+  BoxQueue<!A_IN_REGISTERS> boxes(maps.d, shared.staging[warp]);
   for_each_tile(p, [&](const Tile& tile) {
     Accumulator acc;
 #pragma unroll
     for (int i = 0; i < BN / 2 && TYPE == TF32X3; ++i) acc[i] = 0;
-    StageSums sums;
+    StageSums sums(p, tile, warp);
     int last_stage = 0;
     for (int k = tile.k_begin; k < tile.k_end; k += BK, at.advance()) {
       Stage& stage = shared.stages[at.stage];
@@ -200,7 +207,6 @@ __device__ inline void consume(const Params& p, const Maps& maps, Shared& shared
 #pragma unroll
         for (int step = 0; step < STEPS; ++step)
           a[step].load(stage.a, 16 * warp, step * FRAGMENT_K);
-        if (SUM_A && owns_sums(tile)) sums.add_a(a);
         multiply(acc, a, stage, k > tile.k_begin);
       } else {
         multiply(acc, stage, warp, k > tile.k_begin);
@@ -208,8 +214,9 @@ __device__ inline void consume(const Params& p, const Maps& maps, Shared& shared
         if (k > tile.k_begin) release(shared.empty[last_stage]);
         last_stage = at.stage;
       }
-      if (SUM_B && owns_sums(tile)) sums.add_b(stage, warp);
+      sums.add(stage);
       if (A_IN_REGISTERS) release(shared.empty[at.stage]);
+      boxes.store_next();
     }
     if (!A_IN_REGISTERS) {
       wgmma_wait<0>();
@@ -220,12 +227,13 @@ __device__ inline void consume(const Params& p, const Maps& maps, Shared& shared
     const Turn turn(p, tile);
     const int top = tile.row + 16 * warp;
     if (top < p.m) {
-      if (TMA_STORE == IN_BOXES) store_boxes(p, tile, maps.d, shared.staging[warp], acc, top);
+      if (TMA_STORE == IN_BOXES) boxes.take(p, tile, acc, top);
       if (TMA_STORE == IN_ROWS) store_rows(p, tile, shared.staging[warp], acc, top);
       if (TMA_STORE == IN_PAIRS) store_pairs(p, tile, acc, top);
     }
-    if (owns_sums(tile)) sums.store(p, tile, warp);
+    sums.store(p, tile);
   });
+  boxes.store_all();
   if (TMA_STORE) wait_for_stores<0>();  // shared memory ends with the block
 }
 

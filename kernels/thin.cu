@@ -12,8 +12,6 @@ constexpr int BM = 8, A_VECTOR = 1, B_VECTOR = 1;
 // One load of A brings ROWS×DEPTH elements. Neighbouring threads load neighbours.
 constexpr int ROWS = A_K_MAJOR ? 1 : A_VECTOR, DEPTH = A_K_MAJOR ? A_VECTOR : 1;
 constexpr int THREADS = 256, THREADS_M = BM / ROWS, THREADS_K = THREADS / THREADS_M;
-// Memory answers slowly, so a thread asks for BATCH vectors, STRIDE apart, before it uses any.
-constexpr int BATCH = 4, STRIDE = THREADS_K * DEPTH;
 static_assert(BM % ROWS == 0 && THREADS % THREADS_M == 0 && BM <= THREADS,
               "BM must be a power of two, of at least one load and at most 256");
 
@@ -37,23 +35,14 @@ extern "C" __global__ void __launch_bounds__(THREADS, 4) gemm(const Params p) {
 
   wait_for_earlier_kernels();
   Acc sums[ROWS] = {};
-  for (int first = tile.k_begin + share * DEPTH; row < p.m && first < tile.k_end;
-       first += BATCH * STRIDE) {
-    Vector<In, A_VECTOR> a[BATCH] = {};
-    Vector<In, DEPTH> b[BATCH] = {};
-#pragma unroll
-    for (int j = 0; j < BATCH; ++j) {
-      const int k = first + j * STRIDE;
-      if (k >= tile.k_end) continue;
-      a[j] =
+  if (row < p.m) {
+#pragma unroll 4
+    for (int k = tile.k_begin + share * DEPTH; k < tile.k_end; k += THREADS_K * DEPTH) {
+      const auto a =
           load_vector<A_VECTOR>(p.a.data + (A_K_MAJOR ? row * p.a.pitch + k : k * p.a.pitch + row));
-      b[j] = load_b(p.b, k, tile.col);
-    }
+      const auto b = load_b(p.b, k, tile.col);
 #pragma unroll
-    for (int j = 0; j < BATCH; ++j) {
-#pragma unroll
-      for (int i = 0; i < A_VECTOR; ++i)
-        sums[i / DEPTH] += Acc(a[j].at[i]) * Acc(b[j].at[i % DEPTH]);
+      for (int i = 0; i < A_VECTOR; ++i) sums[i / DEPTH] += Acc(a.at[i]) * Acc(b.at[i % DEPTH]);
     }
   }
 #pragma unroll

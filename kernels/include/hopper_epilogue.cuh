@@ -50,22 +50,53 @@ __device__ inline Vector<Stored, 2> finished_pair(const Params& p, const Accumul
 #endif
 }
 
-// The quickest way, for a D that a tensor map can describe.
-__device__ inline void store_boxes(const Params& p, const Tile& tile, const TensorMap& map,
-                                   Staging& staging, const Accumulator& acc, int top) {
-  constexpr int BOXES = BN / BOX_COLS, PAIRS = BOX_COLS / 4;
-  const int lane = threadIdx.x % 32;
-#pragma unroll
-  for (int i = 0; i < BOXES; ++i) {
-    Vector<Stored, 2> pairs[PAIRS];
-#pragma unroll
-    for (int j = 0; j < PAIRS; ++j) pairs[j] = finished_pair(p, acc, i * PAIRS + j, top, tile.col);
+// The quickest way, for a D that a tensor map can describe. All SMs finish their tiles together,
+// and memory cannot take so much at once. So half of a tile's boxes wait in registers, if there
+// are some to spare, and leave one by one during the next tile's main loop.
+template <bool SPARE_REGISTERS>
+struct BoxQueue {
+  static constexpr int BOXES = TMA_STORE == IN_BOXES ? BN / BOX_COLS : 0, PAIRS = BOX_COLS / 4;
+  static constexpr int HELD = SPARE_REGISTERS && BOXES > 2 ? BOXES / 2 : 0;
+  using Box = Vector<Stored, 2>[PAIRS];  // one lane's share
 
-    if (lane == 0) i == 0 ? wait_for_stores<0>() : wait_for_stores<1>();
-    __syncwarp();  // the copy engine has read what the box held before
-    char* const box = staging.box(i);
+  const TensorMap& map;
+  Staging& staging;
+  Box held[HELD ? HELD : 1];
+  int next = BOXES, top, left, slice;
+
+  __device__ BoxQueue(const TensorMap& map, Staging& staging) : map(map), staging(staging) {}
+
+  __device__ void take(const Params& p, const Tile& tile, const Accumulator& acc, int first_row) {
+    store_all();
+    top = first_row, left = tile.col, slice = tile.slice, next = BOXES - HELD;
+#pragma unroll
+    for (int i = 0; i < BOXES; ++i) {
+      Box& box = held[max(0, i - (BOXES - HELD))];
+#pragma unroll
+      for (int j = 0; j < PAIRS; ++j) box[j] = finished_pair(p, acc, i * PAIRS + j, top, left);
+      if (i < BOXES - HELD) store(box, i);
+    }
+  }
+
+  __device__ void store_next() {
+    if (HELD == 0 || next == BOXES) return;
+#pragma unroll
+    for (int i = 0; i < HELD; ++i)  // registers cannot be indexed by a variable
+      if (next == BOXES - HELD + i) store(held[i], BOXES - HELD + i);
+    ++next;
+  }
+
+  __device__ void store_all() {
+#pragma unroll 1
+    while (HELD > 0 && next < BOXES) store_next();
+  }
+
+  __device__ void store(const Box& pairs, int index) {
+    const int lane = threadIdx.x % 32;
+    if (lane == 0) index == 0 && BOXES % 2 ? wait_for_stores<0>() : wait_for_stores<1>();
+    __syncwarp();  // the copy engine has read what this place held before
     auto place = [&](int row, int col) {
-      return box + row * 128 + (col * sizeof(Stored) ^ row % 8 * 16);
+      return staging.box(index) + row * 128 + (col * sizeof(Stored) ^ row % 8 * 16);
     };
     if constexpr (sizeof(Stored) == 2) {
 #pragma unroll
@@ -81,9 +112,9 @@ __device__ inline void store_boxes(const Params& p, const Tile& tile, const Tens
     }
     fence_async_proxy();
     __syncwarp();  // the box is whole
-    if (lane == 0) tma_store(map, tile.col + i * BOX_COLS, top, tile.slice, box);
+    if (lane == 0) tma_store(map, left + index * BOX_COLS, top, slice, staging.box(index));
   }
-}
+};
 
 // For rows that start anywhere. Each is staged with the same misalignment that it has in D, so the
 // copy engine can move its whole 16-byte chunks. The four lanes that hold it store its two ends.

@@ -13,16 +13,16 @@ H100_SMS = 132
 L2_BYTES = 30e6  # that stay in the cache from one call to the next
 
 # In microseconds, and bytes a microsecond.
-PACK_LAUNCH = 0.99
-FINISH_LAUNCH = 2
-FINISH_PER_SLICE = 0.005
-FINISH_RATE = 3e6
-UNCACHED_WAIT = 1.5  # times as long as a step waits for L2
-MEMORY_RATE = 3.1e6
-L2_RATE = 4.7e6
-SHORT_RUN = 93  # bytes' worth of time lost on each run of neighbours that a tile loads
+PACK_LAUNCH = 1.5
+FINISH_LAUNCH = 1.8
+FINISH_PER_SLICE = 0.0061
+FINISH_RATE = 3.5e6
+UNCACHED_WAIT = 1.6  # times as long as a step waits for L2
+MEMORY_RATE = 2.9e6
+L2_RATE = 3.6e6
+SHORT_RUN = 60  # bytes' worth of time lost on each run of neighbours that a tile loads
 FULL_WARPS = 8  # an SM needs about this many to keep its arithmetic busy
-FEW_WARPS_LOSS = 0.21
+FEW_WARPS_LOSS = 0.28
 
 
 def estimate(choice: Choice, device: Device) -> float:

@@ -55,7 +55,7 @@ def thin(given: Settings, product: Product, operands: Operands, device: Device) 
     if not a.k_major:
         settings["BM"] = max(settings["BM"], vector)
     rows = settings["BM"]
-    return Geometry(settings, (256, 1, 1), (rows, 1, max(4 * 256 * vector // rows, 16)), 0, 4)
+    return Geometry(settings, (256, 1, 1), (rows, 1, max(256 * vector // rows, 16)), 0, 4)
 
 
 def padded_pipeline(
