@@ -126,8 +126,9 @@ __device__ inline void wait_for_earlier_kernels() {
 }
 
 // From here on, the next kernel's blocks may take any room that comes free, and set themselves up.
+// That suits a kernel with one block to an SM. Smaller blocks would crowd onto the first idle SMs.
 __device__ inline void let_next_kernel_start() {
-#if EARLY_START
+#if EARLY_START && INVITE_NEXT
   asm volatile("griddepcontrol.launch_dependents;");
 #endif
 }

@@ -13,30 +13,39 @@ H100_SMS = 132
 L2_BYTES = 30e6  # that stay in the cache from one call to the next
 
 # In microseconds, and bytes a microsecond.
-PACK_LAUNCH = 1.5
+PACK_LAUNCH = 1.3
 FINISH_LAUNCH = 1.8
-FINISH_PER_SLICE = 0.0061
-FINISH_RATE = 3.5e6
-UNCACHED_WAIT = 1.6  # times as long as a step waits for L2
-MEMORY_RATE = 2.9e6
+FINISH_PER_SLICE = 0.0068
+FINISH_RATE = 3.7e6
+UNCACHED_WAIT = 1.5  # times as long as a step waits for L2
+MEMORY_RATE = 3e6
 L2_RATE = 3.6e6
-SHORT_RUN = 60  # bytes' worth of time lost on each run of neighbours that a tile loads
+SHORT_RUN = 18  # bytes' worth of time lost on each run of neighbours that a tile loads
+STRADDLING_RUN = 8.3  # and more if it lies across two cache lines
+EDGE_LINE = 0.0015
+L2_PEAK = 9.3e6
 FULL_WARPS = 8  # an SM needs about this many to keep its arithmetic busy
-FEW_WARPS_LOSS = 0.28
+FEW_WARPS_LOSS = 0.29
 
 
 def estimate(choice: Choice, device: Device) -> float:
-    """Microseconds, from whichever runs out first: an SM's arithmetic, its loads, or memory."""
-    product, slices = choice.product, max(1, choice.slices)
+    """Microseconds, from whichever runs out first: the busiest SM, the L2 cache, or memory."""
+    product, slices, depth = choice.product, max(1, choice.slices), choice.geometry.tile[2]
     out_size = accumulator(product.type).itemsize if slices > 1 else product.d.dtype.itemsize
     written = slices * product.m * product.n * out_size
+    loaded = _loaded_per_step(choice)
 
-    # The busiest SM takes its blocks a roomful at a time.
+    # An SM takes its blocks a roomful at a time.
     room = choice.geometry.blocks_per_sm
-    rounds, rest = divmod(ceil_div(choice.tiles * slices, device.sm_count), room)
-    busy = rounds * _round(choice, room, out_size) + (rest and _round(choice, rest, out_size))
-    moved = product.a.nbytes + product.b.nbytes + written
-    time = choice.stage.costs.start + _slower(busy, _transfer(moved))
+    per_sm = ceil_div(choice.tiles * slices, device.sm_count)
+    rounds, rest = divmod(per_sm, room)
+    step_loads = loaded / choice.stage.costs.load_rate / 1e3 + _edge_time(choice, per_sm)
+    busy = rounds * _round(choice, room, step_loads, out_size)
+    busy += rest and _round(choice, rest, step_loads, out_size)
+
+    cache = choice.tiles * ceil_div(product.k, depth) * loaded / L2_PEAK
+    memory = _transfer(product.a.nbytes + product.b.nbytes + written)
+    time = choice.stage.costs.start + _slower(busy, cache, memory)
 
     if packed := sum(x.lines.nbytes for x in choice.operands if x.packed):
         time += PACK_LAUNCH + _transfer(2 * packed)
@@ -46,30 +55,49 @@ def estimate(choice: Choice, device: Device) -> float:
     return time
 
 
-def _round(choice: Choice, blocks: int, out_size: int) -> float:
+def _round(choice: Choice, blocks: int, step_loads: float, out_size: int) -> float:
     """The time of this many blocks that share an SM."""
     product, costs, (rows, cols, depth) = choice.product, choice.stage.costs, choice.geometry.tile
     steps = min(choice.k_per_slice, round_up(product.k, depth)) // depth
-    live_rows, live_cols = min(rows, product.m), min(cols, product.n)
-    size, (a, b) = product.a.dtype.itemsize, choice.operands
-
-    def load(extent: float, k_major: bool) -> float:
-        run = size * (depth if k_major else extent)
-        return extent * depth * size * (1 + SHORT_RUN / max(run, 32))
-
     warps = blocks * choice.geometry.block[0] / 32
     idle = FEW_WARPS_LOSS * max(0, FULL_WARPS / warps - 1) ** 0.5
     arithmetic = 2 * rows * cols * depth * (1 + idle) / (choice.speed * 1e6 / H100_SMS)
-    loaded = load(live_rows, a.k_major) + load(live_cols, b.k_major) / choice.cluster**0.5
     wait = costs.step * (UNCACHED_WAIT if product.a.nbytes + product.b.nbytes > L2_BYTES else 1)
-    step = _slower(blocks * _slower(arithmetic, loaded / costs.load_rate / 1e3), wait)
-    stored = live_rows * live_cols * out_size * (_scatter(product) if choice.slices == 1 else 1)
+    step = _slower(blocks * arithmetic, blocks * step_loads, wait)
+
+    stored: float = min(rows, product.m) * min(cols, product.n) * out_size
+    stored *= _scatter(product) if choice.slices == 1 else 1
     return steps * step + costs.block + blocks * stored / costs.store_rate / 1e3
 
 
-def _slower(first: float, second: float) -> float:
-    """Two things that overlap take as long as the slower, and a little more if they are close."""
-    return (first**4 + second**4) ** 0.25
+def _loaded_per_step(choice: Choice) -> float:
+    """The bytes that a block asks of L2, with a surcharge for short or misaligned runs."""
+    product, (rows, cols, depth) = choice.product, choice.geometry.tile
+    size, extents = product.a.dtype.itemsize, (min(rows, product.m), min(cols, product.n))
+    total = 0.0
+    for operand, extent, sharers in zip(choice.operands, extents, (1, choice.cluster), strict=True):
+        run = size * (depth if operand.k_major else extent)
+        straddles = not operand.packed and operand.lines.pitch * size % 128
+        surcharge = (SHORT_RUN + (STRADDLING_RUN if straddles else 0)) / max(run, 32)
+        total += extent * depth * size * (1 + surcharge) / sharers
+    return total
+
+
+def _edge_time(choice: Choice, per_sm: int) -> float:
+    """TMA takes longer to make up a line of zeros than to load a real one."""
+    product, (rows, cols, _) = choice.product, choice.geometry.tile
+    if choice.stage.arguments != "maps":
+        return 0
+    lines = 0.0
+    for side, extent, group in (product.m, rows, choice.cluster), (product.n, cols, 1):
+        missing = min(extent, -side % (extent * group))
+        lines += missing / min(per_sm, ceil_div(side, extent))
+    return lines * EDGE_LINE
+
+
+def _slower(*times: float) -> float:
+    """Things that overlap take as long as the slowest, and a little more if they are close."""
+    return sum(time**4 for time in times) ** 0.25
 
 
 def _transfer(nbytes: float) -> float:

@@ -81,7 +81,13 @@ def hopper(given: Settings, product: Product, operands: Operands, device: Device
     stage = 128 * (bm + b_lines * (2 if product.type == "tf32x3" else 1))
     barriers = 16
 
-    settings = {"CLUSTER": 1} | given | {"TMA_STORE": _way_to_store(given, product)}
+    # With no packing or finishing in between, the next kernel is likely to be another of these.
+    alone = not (given.get("PARALLEL_SPLIT") or operands[0].packed or operands[1].packed)
+    settings = (
+        {"CLUSTER": 1, "INVITE_NEXT": int(alone)}
+        | given
+        | {"TMA_STORE": _way_to_store(given, product)}
+    )
     staging = bm // 16 * (8 * 528 if settings["TMA_STORE"] == IN_ROWS else 2 * 16 * 128)
     settings.setdefault("STAGES", min(8, (device.shared_per_block - staging) // (stage + barriers)))
     shared = settings["STAGES"] * (stage + barriers) + staging

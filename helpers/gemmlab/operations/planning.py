@@ -179,6 +179,7 @@ def _add_packing(
         defines = {
             "TYPE": type_name(product.a.dtype).upper(),
             "EARLY_START": choice.geometry.settings.get("EARLY_START", 0),
+            "INVITE_NEXT": int(arguments == "maps"),
         }
         module = load("pack.cu", defines, plan.backend)
         kernel, grid = module.get_function("pack"), (sum(job.blocks for job in jobs),)
