@@ -2,8 +2,10 @@
 
 import os
 import re
+import socket
 import subprocess
 import sys
+import time
 import urllib.error
 import urllib.request
 import zipfile
@@ -14,6 +16,7 @@ import pytest
 pytestmark = pytest.mark.release
 
 CHECKOUT = Path(__file__).parents[2]
+GIT_URL = CHECKOUT.as_uri().replace("file://", "git+file://localhost")  # older pips want a host
 CLEAN = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
 
 
@@ -23,10 +26,19 @@ def run(*command, cwd):
     return done.stdout
 
 
+def wait_until_listening(port):
+    """Jupyter prints its address a moment before it answers there."""
+    for _ in range(600):
+        with socket.socket() as client:
+            if client.connect_ex(("127.0.0.1", port)) == 0:
+                return
+        time.sleep(0.1)
+
+
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
-    run(sys.executable, "-m", "pip", "wheel", "--no-deps", f"git+{CHECKOUT.as_uri()}", cwd=folder)
+    run(sys.executable, "-m", "pip", "wheel", "--no-deps", GIT_URL, cwd=folder)
     return next(folder.glob("gemmlab-*.whl"))
 
 
@@ -34,7 +46,7 @@ def wheel(tmp_path_factory):
 def home(request, tmp_path_factory, wheel):
     """A folder with a fresh environment in env/ and the reader's copy in course/."""
     folder = tmp_path_factory.mktemp(request.param)
-    url = wheel.as_uri() if request.param == "wheel" else f"git+{CHECKOUT.as_uri()}"
+    url = wheel.as_uri() if request.param == "wheel" else GIT_URL
     run(sys.executable, "-m", "venv", "env", cwd=folder)
     run("env/bin/pip", "install", f"gemmlab[lab] @ {url}", cwd=folder)
     run("env/bin/gemmlab", "lab", "course", "--copy-only", cwd=folder)
@@ -77,6 +89,7 @@ def test_jupyterlab_serves_the_lessons_only_with_its_token(home):
         try:
             pattern = re.compile(r"(http://127\.0\.0\.1:\d+)/\S*(\?token=\w+)")
             address, token = next(filter(None, map(pattern.search, server.stderr))).groups()
+            wait_until_listening(int(address.rpartition(":")[2]))
             listing = f"{address}/api/contents/notebooks"
             assert b"01_naive.ipynb" in direct.open(listing + token, timeout=60).read()
             with pytest.raises(urllib.error.HTTPError, match="403"):
