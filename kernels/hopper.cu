@@ -58,6 +58,12 @@ __device__ void for_each_tile(const Params& p, Visit visit) {
   }
 }
 
+// The copy engine is slow to make up the zeros past an edge, so a tile that hangs over the bottom
+// loads rows from further up. Those above tile.row belong to another block, and are not stored.
+__device__ inline int first_loaded_row(const Params& p, const Tile& tile) {
+  return min(tile.row, max(0, ceil_div(p.m, 16) * 16 - BM));
+}
+
 // When SHARERS blocks need the same tile, each loads a share of its lines for all of them.
 template <int SHARERS, class SharedTile>
 __device__ void load_tile(SharedTile& to, const TensorMap& map, int mn, int k, Barrier& full) {
@@ -81,7 +87,7 @@ __device__ inline void produce(const Params& p, const Maps& maps, Shared& shared
       Barrier& full = shared.full[at.stage];
       shared.empty[at.stage].wait(at.phase ^ 1);  // the last lap's readers have gone
       full.arrive_and_expect(sizeof(Stage));
-      load_tile<1>(stage.a, maps.a, tile.row, k, full);
+      load_tile<1>(stage.a, maps.a, first_loaded_row(p, tile), k, full);
 #pragma unroll
       for (int part = 0; part < B_PARTS; ++part)
         load_tile<CLUSTER>(stage.b[part], maps.b, part * p.n + tile.col, k, full);
@@ -185,8 +191,10 @@ struct StageSums {
 
   __device__ void store(const Params& p, const Tile& tile) const {
 #pragma unroll
-    for (int i = 0; i < COUNT; ++i)
-      if (owned[i]) sums[i].store(p, tile, (SUM_A ? tile.row : tile.col) + 16 * band(i));
+    for (int i = 0; i < COUNT; ++i) {
+      const int first = (SUM_A ? first_loaded_row(p, tile) : tile.col) + 16 * band(i);
+      if (owned[i] && (SUM_B || first >= tile.row)) sums[i].store(p, tile, first);
+    }
   }
 };
 
@@ -225,8 +233,8 @@ __device__ inline void consume(const Params& p, const Maps& maps, Shared& shared
     accumulator_is_ready(acc);
 
     const Turn turn(p, tile);
-    const int top = tile.row + 16 * warp;
-    if (top < p.m) {
+    const int top = first_loaded_row(p, tile) + 16 * warp;
+    if (top >= tile.row && top < p.m) {
       if (TMA_STORE == IN_BOXES) boxes.take(p, tile, acc, top);
       if (TMA_STORE == IN_ROWS) store_rows(p, tile, shared.staging[warp], acc, top);
       if (TMA_STORE == IN_PAIRS) store_pairs(p, tile, acc, top);

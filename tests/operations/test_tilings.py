@@ -91,7 +91,7 @@ def test_a_stage_that_the_gpu_lacks_is_simulated(monkeypatch):
 def test_persistent_blocks_take_tile_after_tile(settings, split_k, monkeypatch):
     two_sms = SimBackend(replace(runtime.DEVICES["h100"], sm_count=2))
     monkeypatch.setattr("gemmlab.operations.functions.get_backend", lambda: two_sms)
-    a, b = gl.operands(136, 136, 200, "f16")
+    a, b = gl.operands(150, 136, 200, "f16")
     d, sums = gl.matmul_reduce_k(
         a, b, stage=gl.STAGES["hopper"].variant(**settings), split_k=split_k
     )

@@ -1,12 +1,12 @@
 """Choosing a stage, a tiling and a split of K. Nothing is run to find out which is quickest."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from gemmlab.runtime import Device
 
 from .estimating import estimate
-from .product import Product, ceil_div, type_name
+from .product import Product, ceil_div, round_up, type_name
 from .stage import Choice, Stage, Support, Tiling
 from .stages import STAGES
 
@@ -59,7 +59,7 @@ def choices_for(
     may_split = not (stage.is_pinned or product.semiring or stage.arguments == "plain")
     mode = "SERIAL_SPLIT" if stage.settings.get("SERIAL_SPLIT") else "PARALLEL_SPLIT"
 
-    for tiling in _tilings(stage, support):
+    for tiling in _tilings(stage, support, product.n):
         given = tiling.settings | stage.settings | {"SERIAL_SPLIT": 0}
         whole = stage.geometry(given, product, operands, device)
         speed = support.peak * tiling.speed
@@ -79,5 +79,16 @@ def choices_for(
                 yield Choice(stage, product, operands, split, speed, each * depth)
 
 
-def _tilings(stage: Stage, support: Support) -> list[Tiling]:
-    return list(support.tilings[: 1 if stage.is_pinned else None])
+def _tilings(stage: Stage, support: Support, n: int) -> Sequence[Tiling]:
+    if stage.is_pinned:
+        return support.tilings[:1]
+    if stage.arguments != "maps":
+        return support.tilings
+    return [_trimmed(tiling, n) for tiling in support.tilings]
+
+
+def _trimmed(tiling: Tiling, n: int) -> Tiling:
+    """wgmma takes any width, so make the tiles no wider than it takes for as many to cover N."""
+    full = tiling.settings["BN"]
+    width = round_up(ceil_div(n, ceil_div(n, full)), 16)
+    return Tiling(tiling.settings | {"BN": width}, tiling.speed * (width / full) ** 0.5)

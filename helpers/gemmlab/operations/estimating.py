@@ -14,18 +14,18 @@ L2_BYTES = 30e6  # that stay in the cache from one call to the next
 
 # In microseconds, and bytes a microsecond.
 PACK_LAUNCH = 1.3
-FINISH_LAUNCH = 1.8
-FINISH_PER_SLICE = 0.0068
-FINISH_RATE = 3.7e6
-UNCACHED_WAIT = 1.5  # times as long as a step waits for L2
+FINISH_LAUNCH = 1.7
+FINISH_PER_SLICE = 0.0066
+FINISH_RATE = 4.3e6
+UNCACHED_WAIT = 2.3  # times as long as a step waits for L2
 MEMORY_RATE = 3e6
-L2_RATE = 3.6e6
-SHORT_RUN = 18  # bytes' worth of time lost on each run of neighbours that a tile loads
-STRADDLING_RUN = 8.3  # and more if it lies across two cache lines
+L2_RATE = 5e6
+SHORT_RUN = 67  # bytes' worth of time lost on each run of neighbours that a tile loads
+STRADDLING_RUN = 9.2  # and more if it lies across two cache lines
 EDGE_LINE = 0.0015
-L2_PEAK = 9.3e6
+L2_PEAK = 1.2e7
 FULL_WARPS = 8  # an SM needs about this many to keep its arithmetic busy
-FEW_WARPS_LOSS = 0.29
+FEW_WARPS_LOSS = 0.22
 
 
 def estimate(choice: Choice, device: Device) -> float:
@@ -67,6 +67,7 @@ def _round(choice: Choice, blocks: int, step_loads: float, out_size: int) -> flo
 
     stored: float = min(rows, product.m) * min(cols, product.n) * out_size
     stored *= _scatter(product) if choice.slices == 1 else 1
+    stored *= 1.5 if cols * out_size % 128 and choice.stage.arguments == "maps" else 1
     return steps * step + costs.block + blocks * stored / costs.store_rate / 1e3
 
 
@@ -88,10 +89,8 @@ def _edge_time(choice: Choice, per_sm: int) -> float:
     product, (rows, cols, _) = choice.product, choice.geometry.tile
     if choice.stage.arguments != "maps":
         return 0
-    lines = 0.0
-    for side, extent, group in (product.m, rows, choice.cluster), (product.n, cols, 1):
-        missing = min(extent, -side % (extent * group))
-        lines += missing / min(per_sm, ceil_div(side, extent))
+    # Only a product with fewer rows than a tile misses many: see first_loaded_row in hopper.cu.
+    lines = max(0, rows - product.m) + -product.n % cols / min(per_sm, ceil_div(product.n, cols))
     return lines * EDGE_LINE
 
 
