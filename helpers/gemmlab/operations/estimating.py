@@ -15,17 +15,17 @@ L2_BYTES = 30e6  # that stay in the cache from one call to the next
 # In microseconds, and bytes a microsecond.
 PACK_LAUNCH = 1.3
 FINISH_LAUNCH = 1.7
-FINISH_PER_SLICE = 0.0066
-FINISH_RATE = 4.3e6
-UNCACHED_WAIT = 2.3  # times as long as a step waits for L2
-MEMORY_RATE = 3e6
-L2_RATE = 5e6
-SHORT_RUN = 67  # bytes' worth of time lost on each run of neighbours that a tile loads
-STRADDLING_RUN = 9.2  # and more if it lies across two cache lines
-EDGE_LINE = 0.0015
-L2_PEAK = 1.2e7
+FINISH_PER_SLICE = 0.0069
+FINISH_RATE = 4.2e6
+UNCACHED_WAIT = 2.4  # times as long as a step waits for L2
+MEMORY_RATE = 3.1e6
+L2_RATE = 4.8e6
+SHORT_RUN = 72  # bytes' worth of time lost on each run of neighbours that a tile loads
+STRADDLING_RUN = 10  # and more if it lies across two cache lines
+EDGE_LINE = 0.0014
+L2_PEAK = 1.3e7
 FULL_WARPS = 8  # an SM needs about this many to keep its arithmetic busy
-FEW_WARPS_LOSS = 0.22
+FEW_WARPS_LOSS = 0.21
 
 
 def estimate(choice: Choice, device: Device) -> float:
