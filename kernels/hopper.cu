@@ -19,7 +19,8 @@ constexpr int BK = 128 / sizeof(In), STEPS = BK / FRAGMENT_K;
 constexpr int CONSUMER_WARPS = BM / 16, THREADS = 32 * CONSUMER_WARPS + 128;
 constexpr int B_PARTS = TYPE == TF32X3 ? 2 : 1;  // high and low
 static_assert(BM == 64 || BM == 128, "BM must be 64 or 128: one or two consumer warpgroups");
-static_assert(CLUSTER == 1 || CLUSTER == 2, "a cluster has one or two blocks");
+static_assert(CLUSTER == 1 || CLUSTER == 2 || CLUSTER == 4, "a cluster has 1, 2 or 4 blocks");
+static_assert(BN % (8 * CLUSTER) == 0, "each block of a cluster loads a multiple of 8 lines of B");
 static_assert(STAGES >= 2, "one stage is filled while another is read, so STAGES is at least 2");
 static_assert(B_K_MAJOR || sizeof(In) == 2, "wgmma transposes only 16-bit elements");
 
@@ -93,7 +94,7 @@ __device__ inline void produce(const Params& p, const Maps& maps, Shared& shared
         load_tile<CLUSTER>(stage.b[part], maps.b, part * p.n + tile.col, k, full);
     }
   });
-  // The block must stay until the other block's consumers have made their last calls on it.
+  // The block must stay until the other blocks' consumers have made their last calls on it.
   for (int i = 0; CLUSTER > 1 && i < STAGES; ++i, at.advance())
     shared.empty[at.stage].wait(at.phase ^ 1);
 }

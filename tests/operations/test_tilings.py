@@ -84,6 +84,7 @@ def test_a_stage_that_the_gpu_lacks_is_simulated(monkeypatch):
     ("settings", "split_k"),
     [
         ({"BM": 64, "BN": 64, "CLUSTER": 2, "STAGES": 2}, 1),
+        ({"BM": 64, "BN": 256, "CLUSTER": 4, "STAGES": 2}, 3),
         ({"BM": 64, "BN": 128, "CLUSTER": 1, "STAGES": 3}, 2),
         ({"BM": 128, "BN": 48, "CLUSTER": 2, "STAGES": 2, "SERIAL_SPLIT": 1}, 2),
     ],

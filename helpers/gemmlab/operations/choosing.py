@@ -7,7 +7,7 @@ from gemmlab.runtime import Device
 
 from .estimating import estimate
 from .product import Product, ceil_div, round_up, type_name
-from .stage import Choice, Stage, Support, Tiling
+from .stage import Choice, Settings, Stage, Support, Tiling
 from .stages import STAGES
 
 MAX_SLICES = 65535  # they lie along the grid's y
@@ -47,7 +47,7 @@ def _fast_options(product: Product, device: Device) -> list[tuple[Stage, Product
         options += [
             (s, form) for s, form in others if s is not best and s.runs_on(device, form.type)
         ]
-    early = {"EARLY_START": 1} if device.capability >= 90 else {}
+    early: Settings = {"EARLY_START": 1} if device.capability >= 90 else {}
     return [(stage.variant(name=stage.name, **early), form) for stage, form in options]
 
 
@@ -69,7 +69,10 @@ def choices_for(
 
         # The splits worth a look give every SM a whole number of blocks.
         fills = (0.5, 1, 2, 3, 4, whole.blocks_per_sm, 2 * whole.blocks_per_sm) if may_split else ()
-        counts = [1, *(max(1, int(fill * device.sm_count / unsplit.tiles)) for fill in fills)]
+        counts = [
+            1,
+            *(max(1, int(fill * unsplit.usable_sms(device) / unsplit.tiles)) for fill in fills),
+        ]
         depths = {ceil_div(steps, count) for count in ([split_k] if split_k else counts)}
         if steps in depths:
             yield unsplit
@@ -90,5 +93,5 @@ def _tilings(stage: Stage, support: Support, n: int) -> Sequence[Tiling]:
 def _trimmed(tiling: Tiling, n: int) -> Tiling:
     """wgmma takes any width, so make the tiles no wider than it takes for as many to cover N."""
     full = tiling.settings["BN"]
-    width = round_up(ceil_div(n, ceil_div(n, full)), 16)
+    width = round_up(ceil_div(n, ceil_div(n, full)), max(16, 8 * tiling.settings["CLUSTER"]))
     return Tiling(tiling.settings | {"BN": width}, tiling.speed * (width / full) ** 0.5)

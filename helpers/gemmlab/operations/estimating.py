@@ -13,19 +13,20 @@ H100_SMS = 132
 L2_BYTES = 30e6  # that stay in the cache from one call to the next
 
 # In microseconds, and bytes a microsecond.
-PACK_LAUNCH = 1.3
+PACK_LAUNCH = 1.2
 FINISH_LAUNCH = 1.7
-FINISH_PER_SLICE = 0.0069
-FINISH_RATE = 4.2e6
-UNCACHED_WAIT = 2.4  # times as long as a step waits for L2
-MEMORY_RATE = 3.1e6
-L2_RATE = 4.8e6
-SHORT_RUN = 72  # bytes' worth of time lost on each run of neighbours that a tile loads
-STRADDLING_RUN = 10  # and more if it lies across two cache lines
-EDGE_LINE = 0.0014
+FINISH_PER_SLICE = 0.0071
+FINISH_RATE = 4e6
+UNCACHED_WAIT = 2.5  # times as long as a step waits for L2
+MEMORY_RATE = 3.3e6
+L2_RATE = 5e6
+SHORT_RUN = 61  # bytes' worth of time lost on each run of neighbours that a tile loads
+STRADDLING_RUN = 11  # and more if it lies across two cache lines
+EDGE_LINE = 0.001
 L2_PEAK = 1.3e7
+MULTICAST_COST = 1.2  # without it, L2 merges some neighbouring SMs' requests by itself
 FULL_WARPS = 8  # an SM needs about this many to keep its arithmetic busy
-FEW_WARPS_LOSS = 0.21
+FEW_WARPS_LOSS = 0.22
 
 
 def estimate(choice: Choice, device: Device) -> float:
@@ -37,13 +38,14 @@ def estimate(choice: Choice, device: Device) -> float:
 
     # An SM takes its blocks a roomful at a time.
     room = choice.geometry.blocks_per_sm
-    per_sm = ceil_div(choice.tiles * slices, device.sm_count)
+    per_sm = ceil_div(choice.tiles * slices, choice.usable_sms(device))
     rounds, rest = divmod(per_sm, room)
     step_loads = loaded / choice.stage.costs.load_rate / 1e3 + _edge_time(choice, per_sm)
     busy = rounds * _round(choice, room, step_loads, out_size)
     busy += rest and _round(choice, rest, step_loads, out_size)
 
     cache = choice.tiles * ceil_div(product.k, depth) * loaded / L2_PEAK
+    cache *= MULTICAST_COST if choice.cluster > 1 else 1
     memory = _transfer(product.a.nbytes + product.b.nbytes + written)
     time = choice.stage.costs.start + _slower(busy, cache, memory)
 

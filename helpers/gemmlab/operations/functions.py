@@ -10,7 +10,7 @@ from gemmlab.runtime import Backend, Kind, as_stream, get_backend, kind_of
 
 from .planning import Plan
 from .product import VECTOR_BYTES
-from .request import Request, find_request, share_memory
+from .request import Form, Request, find_request, share_memory
 from .semirings import SEMIRINGS, Semiring
 from .stage import Stage
 
@@ -171,12 +171,16 @@ def _check_overlaps(request: Request, kinds: Any, addresses: list[int], forms: A
     for i in range(3):
         near = spans[i] and addresses[i] + spans[i][0] < high and low < addresses[i] + spans[i][1]
         if near and kinds[i].memory == kinds[3].memory:
-            other, out = (addresses[i], *forms[i][1:]), (addresses[3], *forms[3][1:])
+            other, out = (_placed(addresses[each], forms[each]) for each in (i, 3))
             if not (i == 2 and other == out) and share_memory(other, out):
                 raise ValueError(
                     f"out overlaps {NAMES[i]}, which the kernel would overwrite while reading it"
                     + (" (out may be c itself, but no other view of it)" if i == 2 else "")
                 )
+
+
+def _placed(address: int, form: Form) -> Form:
+    return address, *form[1:]
 
 
 def _moved(arrays: tuple[Any, ...], request: Request) -> tuple[Any, ...]:
@@ -227,7 +231,7 @@ def _beta(c: Array | None, beta: Any) -> Any:
 
 def _check_numbers(**scales: Any) -> None:
     for name, value in scales.items():
-        if not isinstance(value, numbers.Real | np.generic) or np.iscomplexobj(value):
+        if not isinstance(value, numbers.Real | runtime.bfloat16):
             raise TypeError(f"{name} must be a real number, not {value!r}")
 
 

@@ -109,7 +109,7 @@ def defines_for(choice: Choice) -> Settings:
 def _add_library(plan: Plan, choice: Choice) -> None:
     product, geometry, defines = choice.product, choice.geometry, defines_for(choice)
     semiring = product.semiring
-    headers = semiring and {"semiring_operators.cuh": semiring.header(product.d.dtype)}
+    headers = {"semiring_operators.cuh": semiring.header(product.d.dtype)} if semiring else {}
     module = load(choice.stage.file, defines, plan.backend, headers=headers)
     partials = _reserve_partials(plan, choice) if choice.slices > 1 else Partials()
 
@@ -117,7 +117,7 @@ def _add_library(plan: Plan, choice: Choice) -> None:
         choice = choice._replace(operands=_add_packing(plan, choice, choice.operands))
         grid, arguments = (choice.tiles, max(1, choice.slices)), steps.params(choice, partials)
         if choice.stage.arguments == "maps":
-            resident = plan.backend.device.sm_count // choice.cluster * choice.cluster
+            resident = choice.usable_sms(plan.backend.device)
             work = choice.tiles * choice.slices
             grid = (min(work, resident) if defines.get("PERSISTENT", True) else work, 1)
             arguments = steps.maps_and_params(choice, partials, plan.backend)

@@ -150,6 +150,11 @@ class Choice(NamedTuple):
     def cluster(self) -> int:
         return self.geometry.settings.get("CLUSTER", 1)
 
+    def usable_sms(self, device: Device) -> int:
+        """A cluster's SMs must be in one group, and groups leave about one in 11 out of any four."""
+        count = device.sm_count * 10 // 11 if self.cluster > 2 else device.sm_count
+        return max(1, count // self.cluster) * self.cluster
+
     @property
     def tiles(self) -> int:
         rows, cols, _ = self.geometry.tile
