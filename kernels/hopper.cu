@@ -216,16 +216,17 @@ __device__ inline void consume(const Params& p, const Maps& maps, Shared& shared
 #pragma unroll
         for (int step = 0; step < STEPS; ++step)
           a[step].load(stage.a, 16 * warp, step * FRAGMENT_K);
+        sums.add(stage);
         multiply(acc, a, stage, k > tile.k_begin);
+        release(shared.empty[at.stage]);
       } else {
         multiply(acc, stage, warp, k > tile.k_begin);
         wgmma_wait<1>();  // this stage's products run on, but the last stage's are done
         if (k > tile.k_begin) release(shared.empty[last_stage]);
         last_stage = at.stage;
+        sums.add(stage);
+        boxes.store_next();
       }
-      sums.add(stage);
-      if (A_IN_REGISTERS) release(shared.empty[at.stage]);
-      boxes.store_next();
     }
     if (!A_IN_REGISTERS) {
       wgmma_wait<0>();

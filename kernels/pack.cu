@@ -58,7 +58,10 @@ __device__ inline void store_chunk(const Job& job, int line, int at, Words chunk
   if (TYPE == F32 && job.split) {
     Words low;
 #pragma unroll
-    for (int i = 0; i < 4; ++i) split_tf32(chunk.at[i], chunk.at[i], low.at[i]);
+    for (int i = 0; i < 4; ++i) {
+      split_tf32(chunk.at[i], chunk.at[i], low.at[i]);
+      low.at[i] &= TF32_BITS;  // a sum along K would not ignore the other bits
+    }
     *reinterpret_cast<Words*>(to + job.lines * job.pitch) = low;
   }
   *reinterpret_cast<Words*>(to) = chunk;

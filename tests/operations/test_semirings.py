@@ -56,6 +56,8 @@ def test_tropical_floats_are_exact_whatever_signs_turn_up(sign, shift, late):
 
 
 def test_no_steps_give_the_zero():
+    x = gl.to_gpu(np.ones((8, 8), np.float32))
+    assert (gl.semiring_matmul(x[::2, :0], x[:0, ::2], "min_plus").get() == np.inf).all()
     assert (gl.semiring_matmul(*gl.operands(5, 7, 0), "min_plus") == np.inf).all()
     assert (gl.semiring_matmul(*gl.operands(5, 7, 0, "int32"), "min_plus") == INT_MAX).all()
 
@@ -119,6 +121,8 @@ def test_bad_semirings_are_refused():
     a, b = gl.operands(2, 2, 2)
     with pytest.raises(ValueError, match="min_plus"):
         gl.semiring_matmul(a, b, "minplus")
+    with pytest.raises(ValueError, match="no option but out"):
+        gl.plan(a, b, semiring="min_plus", split_k=2)
     with pytest.raises(TypeError, match="takes bool, not f32"):
         gl.semiring_matmul(a, b, "or_and")
     with pytest.raises(TypeError, match="not f16"):

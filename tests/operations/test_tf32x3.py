@@ -37,3 +37,10 @@ def test_infinities_and_nan_come_out_as_in_f32(stage):
     np.testing.assert_array_equal(
         np.where(np.isfinite(d), 0, d), np.where(np.isfinite(expected), 0, expected)
     )
+
+
+def test_sums_of_zeros_are_zero(stage):
+    a, b = np.ones((32, 32), "f4"), np.zeros((32, 32), "f4")
+    assert not gl.matmul_reduce_k(a, b, operand="b", precision="tf32x3", stage=small(stage))[
+        1
+    ].any()

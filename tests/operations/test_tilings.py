@@ -41,6 +41,9 @@ def test_each_tiling(stage, type):
         ("dmma", {"STAGES": 1}, "STAGES is at least 2"),
         ("hopper", {"BM": 96}, "BM must be 64 or 128"),
         ("hopper", {"STAGES": 9, "BN": 256}, "shared memory"),
+        ("registers", {"bm": 64}, "has no setting bm"),
+        ("registers", {"CLUSTER": 2}, "has no setting CLUSTER"),
+        ("mma", {"PARALLEL_SPLIT": 1}, "such as split_k"),
         ("mma", {"BK": 0}, "BK must be at least 1"),
     ],
 )

@@ -34,7 +34,7 @@ def _fast_options(product: Product, device: Device) -> list[tuple[Stage, Product
     able = [stage for stage in STAGES.values() if stage.runs_on(device, product.type)]
     best = max(able, key=lambda stage: stage.support[product.type].peak)
     options = [(best, product)]
-    # Turned over, a product may store whole rows, pack less, or fit a tile that is narrow, not flat.
+    # Turned over, a product may store whole rows, pack less, or fit a narrow tile.
     b_is_packed = best.support[product.type].b.operand(product.b.T).packed
     if product.d.col_stride != 1 or b_is_packed or product.m < min(64, product.n):
         options.append((best, product.T))

@@ -40,7 +40,7 @@ def matmul(
     `precision` lets f32 use tensor cores: "tf32" is quick and rough, "tf32x3" as good as f32.
     Without `stage` and `split_k`, the quickest ones for this GPU and this shape are chosen.
     """
-    options = (out_dtype, stage, precision, split_k, None, None)
+    options = (out_dtype, stage, precision, split_k, None, None)  # an Options, but quicker made
     return _compute((a, b, c, out), alpha, beta, options, stream)[0]
 
 
@@ -95,6 +95,8 @@ def plan(
     With `operand` it is the plan of `matmul_reduce_k`, and with `semiring` of `semiring_matmul`.
     """
     sums, operators = operand and _operand(operand), semiring and _semiring(semiring)
+    if semiring and (c is not None or alpha != 1 or any((operand, stage, precision, split_k))):
+        raise ValueError("a semiring product takes no option but out")
     options = (out_dtype, stage, precision, split_k, sums, operators)
     request, kinds, _, _ = _examine(get_backend(), (a, b, c, out), alpha, _beta(c, beta), options)
     elsewhere = [kind and kind.memory != request.backend.name for kind in kinds]
@@ -187,12 +189,12 @@ def _moved(arrays: tuple[Any, ...], request: Request) -> tuple[Any, ...]:
     """The arrays where the request's kernels can reach them. A result made there is row-major."""
     a, b, c, out = arrays
     backend = request.backend
-    reaches_out = out is not None and kind_of(out).memory == backend.name
+    made_in_place = kind_of(a if out is None else out).memory == backend.name
     return (
         runtime.to_backend(a, backend),
         runtime.to_backend(b, backend),
         request.product.c and runtime.to_backend(c, backend),
-        out if reaches_out else backend.empty(request.shape, request.dtype, "C"),
+        out if made_in_place else backend.empty(request.shape, request.dtype, "C"),
     )
 
 
@@ -210,6 +212,8 @@ def _compute_on_copies(
     backend.synchronize()  # the copies are about to be freed
 
     def deliver(result: Array, target: Array | None) -> Array:
+        if target is None and moved[0] is a:
+            return result
         if target is None and isinstance(a, np.ndarray):
             return runtime.to_host(result)
         if target is None:
@@ -240,7 +244,9 @@ def _scale(name: str, value: Any, request: Request) -> float:
     number = float(value)
     if request.is_integer:
         if not (number.is_integer() and -(2**31) <= number < 2**31):
-            raise ValueError(f"an int8 product is exact, so {name} must be an int32, not {value!r}")
+            raise ValueError(
+                f"int8 is summed in integers, so {name} must be an int32, not {value!r}"
+            )
         return int(number)
     if LARGEST_F32 < abs(number) < np.inf and request.sums_dtype.itemsize == 4:
         raise ValueError(f"{name}={value!r} is too large for the f32 that the kernel sums in")

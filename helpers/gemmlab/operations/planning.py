@@ -67,14 +67,12 @@ def make_plan(product: Product, stage: Stage | None, split_k: int | None, backen
     if product.m and product.n:
         choice = choose(product, stage, split_k, backend.device)
         fused = choice.stage.fuses_sums
-        add_product(plan, choice if fused else choice._replace(product=_without_sums(choice)))
+        add_product(
+            plan, choice if fused else choice._replace(product=replace(choice.product, sums=None))
+        )
     if product.sums and not fused:
         _add_separate_sums(plan, product)
     return plan
-
-
-def _without_sums(choice: Choice) -> Product:
-    return replace(choice.product, sums=None)
 
 
 def add_product(plan: Plan, choice: Choice) -> None:
@@ -165,7 +163,7 @@ def _add_packing(
     product, arguments = choice.product, choice.stage.arguments
     jobs, found = [], []
     for operand, name in zip(operands, "ab", strict=True):
-        if operand.packed:
+        if operand.packed and product.k:
             source, dtype = operand.lines, operand.lines.dtype
             split = name == "b" and product.type == "tf32x3" and arguments == "maps"
             rows = source.rows * (2 if split else 1)
@@ -213,7 +211,7 @@ def _add_plain(plan: Plan, choice: Choice) -> None:
             arguments = steps.plain_arguments(*views, top, rows)
             plan.steps.append(steps.launch_step(kernel, grid, choice.geometry.block, 0, arguments))
     if not direct:
-        defines = {key: defines_for(choice)[key] for key in ("OUT_TYPE", "HAS_C", "VECTOR_STORE")}
+        defines = {"HAS_C": product.c is not None, "VECTOR_STORE": product.stores_vectors}
         _add_finish(plan, load("finish.cu", defines, plan.backend), choice, Partials(n, start))
 
 

@@ -17,7 +17,7 @@ from .semirings import SEMIRINGS, Semiring
 from .stage import Stage
 from .stages import SEMIRING_STAGE, STAGES
 
-MAX_SIDE = 2**31 - 2**16  # kernels count rows, columns and K in an int, a few tiles past the end
+MAX_SIDE = 2**30 - 2**16  # kernels count in an int, and tf32x3 lays two copies of B end to end
 
 # An array without its place: its address modulo 16, shape, strides in elements, and type.
 Form = tuple[int, tuple[int, ...], tuple[int, ...], np.dtype]

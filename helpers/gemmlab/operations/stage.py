@@ -8,12 +8,16 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gemmlab.runtime import Device, find_kernel
+from gemmlab.runtime import Device, find_kernel, words_in
 
 from .product import VECTOR_BYTES, Product, View, ceil_div, round_up
 
 Settings = dict[str, Any]  # the macros that a kernel is compiled with
 TILE_SIDES = ("TILE", "BM", "BN", "BK", "WM", "WN", "TM", "TN")
+SET_BY_THE_CALL = (
+    *("TYPE", "OUT_TYPE", "A_K_MAJOR", "B_K_MAJOR", "A_VECTOR", "B_VECTOR"),
+    *("HAS_C", "VECTOR_STORE", "SUM_A", "SUM_B", "PARALLEL_SPLIT"),
+)
 
 
 class Operand(NamedTuple):
@@ -127,6 +131,16 @@ class Stage:
 def _variant(
     stage: Stage, file: str, name: str | None, settings: tuple[tuple[str, Any], ...]
 ) -> Stage:
+    known = (
+        words_in(file) | {"SERIAL_SPLIT"} | ({"PERSISTENT"} if stage.arguments == "maps" else set())
+    )
+    for key, _ in settings:
+        if key in SET_BY_THE_CALL:
+            raise ValueError(
+                f"{key} follows from the arrays and options of a call, such as split_k"
+            )
+        if key not in known:
+            raise ValueError(f"{Path(file).name} has no setting {key}")
     base = stage.name if file == stage.file else Path(file).name
     name = name or " ".join([base, *(f"{key}={value}" for key, value in settings)])
     return replace(stage, name=name, file=file, settings=stage.settings | dict(settings))
@@ -151,7 +165,7 @@ class Choice(NamedTuple):
         return self.geometry.settings.get("CLUSTER", 1)
 
     def usable_sms(self, device: Device) -> int:
-        """A cluster's SMs must be in one group, and groups leave about one in 11 out of any four."""
+        """A cluster lies within one group of SMs. Clusters of four leave about 1 SM in 11 over."""
         count = device.sm_count * 10 // 11 if self.cluster > 2 else device.sm_count
         return max(1, count // self.cluster) * self.cluster
 

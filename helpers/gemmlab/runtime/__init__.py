@@ -16,7 +16,7 @@ from .profiling import profile
 from .recording import Launch, trace
 from .report import Report
 from .sim_array import SimArray
-from .sources import course_folder, find_kernel, kernel_folders, read_source, source_hash
+from .sources import course_folder, find_kernel, kernel_folders, read_source, source_hash, words_in
 
 __all__ = [
     "DEVICES",
@@ -55,5 +55,6 @@ __all__ = [
     "to_host",
     "toolchain",
     "trace",
+    "words_in",
     "write_back",
 ]

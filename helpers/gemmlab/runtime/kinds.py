@@ -95,6 +95,10 @@ class TorchCpu(Kind):
         self.to_torch = {numpy: torch for torch, numpy in self.to_numpy.items()}
 
     def describe(self, array: Any) -> Description:
+        if array.is_neg():
+            raise TypeError(
+                "a kernel would miss this tensor's pending negation: call .resolve_neg()"
+            )
         try:
             return array.data_ptr(), tuple(array.shape), array.stride(), self.to_numpy[array.dtype]
         except (KeyError, RuntimeError):

@@ -68,6 +68,12 @@ def source_hash(file: str | os.PathLike[str]) -> str:
     return hash_code(read_sources(find_kernel(file)).values())
 
 
+def words_in(file: str | os.PathLike[str]) -> set[str]:
+    """Every name that the code of a kernel or of its headers mentions."""
+    sources = read_sources(find_kernel(file)).values()
+    return {token for source in sources for token in _TOKEN.findall(code_of(source))}
+
+
 def hash_code(sources: Iterable[bytes]) -> str:
     tokens = (token for source in sources for token in _TOKEN.findall(code_of(source)))
     return hashlib.sha256(" ".join(tokens).encode()).hexdigest()[:16]
