@@ -27,7 +27,7 @@ def each(pages):
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
-@each([page for page in PAGES if page.exists() and "```python" in read(page)])
+@each([page for page in PAGES if "```python" in read(page)])
 def test_examples_run(page, tmp_path, monkeypatch, run_python):
     """A page is one script. A block that opens with a file's name is saved as that file instead."""
     text, script = read(page), []
