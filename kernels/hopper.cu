@@ -15,6 +15,9 @@ constexpr int BM = 128, STAGES = 4, TMA_STORE = 0;
 #include "tf32x3.cuh"
 #include "wgmma.cuh"
 
+#ifdef BK
+#error "BK cannot be chosen: a tile is as deep as the swizzle is wide, 128 bytes"
+#endif
 constexpr int BK = 128 / sizeof(In), STEPS = BK / FRAGMENT_K;
 constexpr int CONSUMER_WARPS = BM / 16, THREADS = 32 * CONSUMER_WARPS + 128;
 constexpr int B_PARTS = TYPE == TF32X3 ? 2 : 1;  // high and low

@@ -85,7 +85,7 @@ def test_recorded_figures_are_for_the_recorded_code_only(fake_gpu, recordings, m
     assert replayed.picture.png()
 
     assert not compare(shapes=[(16, 16, 16)]).picture
-    assert compare(stage=gl.STAGES["coalesced"].variant(UNUSED=1)).rate("stage") is None
+    assert compare(stage=gl.STAGES["coalesced"].variant(SERIAL_SPLIT=1)).rate("stage") is None
     edit(mine, "i < k", "i != k")
     edited = compare()
     assert edited

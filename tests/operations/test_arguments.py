@@ -23,6 +23,7 @@ A, B = gl.operands(4, 6, 8)
         ({"alpha": 1e300}, ValueError, "too large"),
         ({"out_dtype": np.float64}, TypeError, "out_dtype is float64"),
         ({"stage": "fastest"}, ValueError, "stage must be one of naive"),
+        ({"stage": ["mma"]}, ValueError, "stage must be one of naive"),
         ({"stage": "mma"}, TypeError, 'f32 needs precision="tf32"'),
         ({"precision": "half"}, ValueError, "precision must be"),
         ({"split_k": 0}, ValueError, "split_k must be 1 to"),

@@ -72,7 +72,7 @@ def test_out_may_be_c(stage, type):
     placed.assert_surroundings_untouched()
 
 
-@pytest.mark.parametrize("shape", [(24,), (1, 24), (20, 1)])
+@pytest.mark.parametrize("shape", [(24,), (1, 24), (20, 1), (1, 1), ()])
 def test_c_broadcasts(shape):
     a, b = gl.operands(20, 24, 16)
     c = np.random.default_rng(0).standard_normal(shape, np.float32)

@@ -39,6 +39,7 @@ def test_each_tiling(stage, type):
         ("registers", {"TM": 4}, "32 thread tiles"),
         ("mma", {"BN": 96, "WN": 64}, "warp tiles must cover the block tile"),
         ("dmma", {"STAGES": 1}, "STAGES is at least 2"),
+        ("hopper", {"BK": 32}, "BK cannot be chosen"),
         ("hopper", {"BM": 96}, "BM must be 64 or 128"),
         ("hopper", {"STAGES": 9, "BN": 256}, "shared memory"),
         ("registers", {"bm": 64}, "has no setting bm"),

@@ -63,7 +63,7 @@ def check(
     if c is None and beta != 0:
         raise ValueError(f"beta is {beta}, but there is no c to scale")
     c = None if beta == 0 else runtime.to_host(c)
-    if c is not None and c.shape not in ((m, n), (n,), (1, n), (m, 1)):
+    if c is not None and c.shape not in ((m, n), (n,), (1, n), (m, 1), (1, 1), (1,), ()):
         raise ValueError(f"c has shape {c.shape}, but the product has shape {(m, n)}")
 
     with np.errstate(all="ignore"):

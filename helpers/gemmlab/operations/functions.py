@@ -159,9 +159,11 @@ def _examine(
             memories.add(kind.memory)
     if not (type(alpha) in (int, float) and type(beta) in (int, float)):
         _check_numbers(alpha=alpha, beta=beta)
-    request = find_request(
-        backend, backend.generation(), options, tuple(forms), bool(beta != 0), bool(alpha != 1)
-    )
+    call = (backend, options, tuple(forms), bool(beta != 0), bool(alpha != 1))
+    try:
+        request = find_request(backend.generation(), *call)
+    except TypeError:  # perhaps only that an option, such as a list, cannot be a cache's key
+        request = Request(*call)
     if arrays[3] is not None:
         _check_overlaps(request, kinds, addresses, forms)
     return request, kinds, addresses, memories == {request.backend.name}

@@ -38,12 +38,13 @@ class Request:
     def __init__(
         self,
         backend: Backend,
-        options: Options,
+        given: tuple[Any, ...],
         forms: Sequence[Form | None],
         reads_c: bool,
         scaled: bool,
     ) -> None:
-        self.options, self.forms = options, forms
+        self.options = options = Options(*given)
+        self.forms = forms
         a_form, b_form, c_form, out_form = forms
         a, b = _matrix("a", Slot.A, a_form), _matrix("b", Slot.B, b_form)
         if a.cols != b.rows:
@@ -82,9 +83,8 @@ class Request:
             for slot, (form, moves) in enumerate(zip(self.forms, copied, strict=True))
         ]
         flags = self.product.c is not None, self.product.scaled
-        return find_request(
-            self.backend, self.backend.generation(), self.options, tuple(forms), *flags
-        )
+        call = (self.backend, self.options, tuple(forms), *flags)
+        return find_request(self.backend.generation(), *call)
 
     @cached_property
     def plan(self) -> Plan:
@@ -92,15 +92,9 @@ class Request:
 
 
 @lru_cache(maxsize=4096)
-def find_request(
-    backend: Backend,
-    generation: int,  # of the kernels' sources: an edit makes every plan stale
-    options: tuple[Any, ...],
-    forms: tuple[Form | None, ...],
-    reads_c: bool,
-    scaled: bool,
-) -> Request:
-    return Request(backend, Options(*options), forms, reads_c, scaled)
+def find_request(generation: int, *call: Any) -> Request:
+    """`generation` is that of the kernels' sources: an edit makes every plan stale."""
+    return Request(*call)
 
 
 def _form_of_copy(form: Form, is_out: bool) -> Form:

@@ -214,6 +214,6 @@ def scoreboard(file: str | os.PathLike[str] | None = None) -> Scoreboard:
 
 
 def _no_figures_for(labels: Iterable[str]) -> list[str]:
-    names = ", ".join(dict.fromkeys(labels))
+    names = "; ".join(dict.fromkeys(labels))
     text = f"No figures for {names}: no GPU here can run them, and no recording matches the code."
     return [text] if names else []

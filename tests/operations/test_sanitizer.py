@@ -1,0 +1,76 @@
+"""NVIDIA's checkers find nothing on ragged shapes. Run as a script, this file is their subject."""
+
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import gemmlab as gl
+
+pytestmark = [
+    pytest.mark.gpu,
+    pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs compute-sanitizer"),
+]
+GROUPS = ["naive,coalesced,tiled,dp4a,thin,semiring", "registers,wmma,dmma", "mma", "hopper"]
+
+
+def sanitize(tool, subject):
+    command = [
+        "compute-sanitizer",
+        "--tool",
+        tool,
+        "--report-api-errors",
+        "no",
+        "--error-exitcode",
+        "9",
+    ]
+    return subprocess.run(
+        [*command, sys.executable, __file__, subject], capture_output=True, text=True, timeout=300
+    )
+
+
+@pytest.mark.parametrize("stages", GROUPS)
+@pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
+def test_the_stages_are_clean(tool, stages):
+    result = sanitize(tool, stages)
+    assert result.returncode == 0, result.stdout[-4000:] + result.stderr[-2000:]
+    assert "Correct" in result.stdout
+
+
+def test_a_planted_overrun_is_found():
+    assert "Invalid __global__" in sanitize("memcheck", "planted").stdout
+
+
+def run_ragged(name):
+    stage = gl.STAGES[name]
+    for type in stage.types:
+        options = {"precision": type if "tf32" in type else None}
+        for shape, layout, split_k in ((135, 279, 83), "nn", 1), ((152, 72, 328), "tt", 2):
+            a, b = gl.operands(*shape, type, layout)
+            if type == "int8":
+                d = gl.matmul(a, b, stage=stage, split_k=split_k)
+            else:
+                d = gl.matmul_reduce_k(a, b, stage=stage, split_k=split_k, **options)[0]
+            print(gl.check(d, a, b, **options))
+    # The tiling for large products, which small ones would not choose.
+    type = stage.types[0]
+    large = stage.variant(**stage.support[type].tilings[0].settings)
+    for shape in (300, 520, 200), (300, 523, 200):
+        a, b = gl.operands(*shape, type)
+        print(gl.check(gl.matmul(a, b, stage=large), a, b))
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1].split(","):
+        if name == "planted":
+            a, b = map(gl.to_gpu, gl.operands(35, 79, 19))
+            kernel = gl.load("naive.cu").get_function("gemm")
+            kernel(a, b, gl.empty((34, 79), np.float32), 35, 79, 19, grid=(3, 2), block=(32, 32))
+        elif name == "semiring":
+            for type in ("f32", "int32"):
+                a, b = gl.operands(135, 79, 83, type)
+                print(gl.check(gl.semiring_matmul(a, b, "min_plus"), a, b, semiring="min_plus"))
+        else:
+            run_ragged(name)
