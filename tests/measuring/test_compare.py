@@ -159,7 +159,7 @@ def test_bad_requests_are_refused(contenders, options, words):
 
 
 def test_charts_say_so_when_nothing_is_recorded(simulator_only):
-    assert "No figures for naive, coalesced:" in repr(gl.ladder(upto="coalesced"))
+    assert "No figures for naive; coalesced:" in repr(gl.ladder(upto="coalesced"))
     assert "No figures for tiled" in repr(gl.roofline(["tiled"]))
     assert "none are saved" in repr(gl.scoreboard())
 
