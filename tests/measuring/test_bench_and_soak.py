@@ -98,7 +98,8 @@ def test_a_random_suite_is_held_to_its_mean_and_to_its_worst(ratios, verdict):
     assert tables.suite_table("odd", found).rows[0][-1] == verdict
 
 
-def test_a_small_soak_passes(capsys):
+def test_a_small_soak_passes(capsys, monkeypatch):
+    monkeypatch.setenv("GEMMLAB_BACKEND", "sim")  # on a GPU, other tests' memory would count
     sizes = ["--problems", "3", "--calls", "4", "--threaded", "2", "--largest", "12"]
     assert main(["soak", *sizes, "--seed", "1"]) == 0
     assert capsys.readouterr().out.count("passed") == 3

@@ -238,7 +238,7 @@ def test_a_large_built_in_semiring():
     a, b = gl.operands(1100, 1000, 1024)
     d = gl.semiring_matmul(a, b, "min_plus")
     assert gl.check(d, a, b, semiring="min_plus")
-    d[-1, -1] = np.nextafter(d[-1, -1], 0)
+    d[-1, -1] *= 1 + 2**-20  # the checker allows any result one rounding
     assert failure(d, a, b, semiring="min_plus").wrong.sum() == 1
 
 

@@ -24,7 +24,7 @@ from gemmlab.operations.product import accumulator, round_up
 
 BATCH = 128  # problems that are compiled side by side
 MARGINS = (16, 16, 1, 3)  # elements around a matrix: half keep its start aligned
-PADDING = 32  # elements that a side may grow by
+PADDING = 128  # elements that a side may grow by
 CALLS_PER_SHAPE = 50
 ALLOWED_GROWTH = 8 << 20  # allocators keep a few spare pages
 
