@@ -52,8 +52,8 @@ struct Cursor {
 // The producer and the consumers walk the same list. A cluster takes CLUSTER tiles in a column.
 template <class Visit>
 __device__ void for_each_tile(const Params& p, Visit visit) {
-  const unsigned tiles = ceil_div(p.m, BM * CLUSTER) * ceil_div(p.n, BN),
-                 rank = blockIdx.x % CLUSTER;
+  const unsigned tiles = ceil_div(p.m, BM * CLUSTER) * ceil_div(p.n, BN);
+  const unsigned rank = blockIdx.x % CLUSTER;
   for (unsigned work = blockIdx.x / CLUSTER; work < tiles * p.slices; work += gridDim.x / CLUSTER) {
     Tile tile = find_tile<BM * CLUSTER, BN>(p, work % tiles, work / tiles);
     tile.row += rank * BM;
@@ -151,7 +151,7 @@ __device__ inline void multiply(Accumulator& acc, Fragment<true> (&a)[STEPS], St
     for (int i = 0; i < BN / 2; ++i) acc[i] += product[i];
   } else {
 #pragma unroll
-    for (int step = 0; step < STEPS && TYPE == TF32; ++step) a[step] = a[step].rounded_to_tf32();
+    for (int step = 0; step < STEPS; ++step) a[step] = a[step].rounded_to_tf32();
     wgmma_fence();
 #pragma unroll
     for (int step = 0; step < STEPS; ++step) wgmma(acc, a[step], b(0, step), keep || step > 0);
@@ -207,8 +207,7 @@ __device__ inline void consume(const Params& p, const Maps& maps, Shared& shared
   BoxQueue<!A_IN_REGISTERS> boxes(maps.d, shared.staging[warp]);
   for_each_tile(p, [&](const Tile& tile) {
     Accumulator acc;
-#pragma unroll
-    for (int i = 0; i < BN / 2 && TYPE == TF32X3; ++i) acc[i] = 0;
+    if (TYPE == TF32X3) memset(acc, 0, sizeof acc);  // the other types' first wgmma does this
     StageSums sums(p, tile, warp);
     int last_stage = 0;
     for (int k = tile.k_begin; k < tile.k_end; k += BK, at.advance()) {
@@ -261,8 +260,7 @@ extern __shared__ __align__(1024) char shared_bytes[];  // the swizzle repeats e
 extern "C" __global__ void CLUSTER_SHAPE __launch_bounds__(THREADS, 1)
     gemm(const __grid_constant__ Maps maps, const Params p) {
   Shared& shared = *reinterpret_cast<Shared*>(shared_bytes);
-  // The shuffle shows the compiler that a warp agrees, so descriptors can use its uniform
-  // registers.
+  // The shuffle shows the compiler that all lanes agree, so it can build descriptors once a warp.
   const int warp = __shfl_sync(0xffffffff, threadIdx.x / 32, 0);
   const bool is_producer = threadIdx.x == 32 * CONSUMER_WARPS;
   if (is_producer) {

@@ -125,8 +125,7 @@ struct ThreadTile {
     for (int i = 0; i < TM; ++i) {
 #pragma unroll
       for (int n = 0; n < TN; ++n) {
-        const int j =
-            i % 2 ? TN - 1 - n : n;  // to and fro: each step reuses one of the last's inputs
+        const int j = i % 2 ? TN - 1 - n : n;  // to and fro: each reuses one of the last's inputs
         const Acc x = a[set][i / V].at[i % V], y = b[set][j / V].at[j % V];
         acc[i][j] = Math::step(acc[i][j], x, y);
         if (SUM_A && j == 0) sums[i] += x;

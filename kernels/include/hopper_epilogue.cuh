@@ -29,10 +29,10 @@ template <int N>
 __device__ void pair_as_runs(Run<N> (&runs)[2 / N], const Accumulator& acc, int index, int top,
                              int left) {
   const int lane = threadIdx.x % 32;
-  const int row = top + index % 2 * 8 + lane / 4, col = left + index / 2 * 8 + lane % 4 * 2;
 #pragma unroll
   for (int i = 0; i < 2; ++i) {
-    if (i % N == 0) runs[i / N] = {row, col + i};
+    runs[i / N].row = top + index % 2 * 8 + lane / 4;
+    runs[i / N].col = left + index / 2 * 8 + lane % 4 * 2 + i / N;
     runs[i / N].values.at[i % N] = acc[2 * index + i];
   }
 }
@@ -79,11 +79,12 @@ struct BoxQueue {
   }
 
   __device__ void store_next() {
-    if (HELD == 0 || next == BOXES) return;
+    if (HELD > 0 && next < BOXES) {
 #pragma unroll
-    for (int i = 0; i < HELD; ++i)  // registers cannot be indexed by a variable
-      if (next == BOXES - HELD + i) store(held[i], BOXES - HELD + i);
-    ++next;
+      for (int i = 0; i < HELD; ++i)  // registers cannot be indexed by a variable
+        if (next == BOXES - HELD + i) store(held[i], BOXES - HELD + i);
+      ++next;
+    }
   }
 
   __device__ void store_all() {
