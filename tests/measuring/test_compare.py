@@ -194,8 +194,9 @@ def recorded_bench(simulator_only, recordings):
 
 
 def test_charts_from_a_recording(recorded_bench):
-    titles = [axes.get_title("left") for axes in gl.ladder(upto="dp4a").picture.figure.axes]
-    assert titles == ["f32 4096³, recorded on H100", "int8 4096³, recorded on H100"]
+    figure = gl.ladder(upto="dp4a").picture.figure
+    assert figure.get_suptitle() == "Throughput recorded on H100"
+    assert [axes.get_title("left") for axes in figure.axes] == ["f32 4096³", "int8 4096³"]
     point = gl.roofline(["coalesced"]).picture.figure.axes[0].lines[1]
     assert point.get_xdata()[0] == pytest.approx(0.25)
     board = gl.scoreboard()

@@ -184,7 +184,7 @@ class Scoreboard(Chart):
         picture = None
         if self.scores:
             tally = f"won {len(self.wins)}, tied {len(self.ties)}, lost {len(self.losses)}"
-            title = f"Against cuBLAS: {tally}\n{plots.provenance(measurements)}"
+            title = f"Against cuBLAS: {tally} ({plots.provenance(measurements)})"
             picture = plots.ratios(self.scores, title, "wins, ties and losses against cuBLAS")
         super().__init__(measurements, picture, notes)
 

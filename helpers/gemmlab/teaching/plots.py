@@ -11,13 +11,13 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from gemmlab.measuring.results import Measurement
-from gemmlab.measuring.scores import Score
+from gemmlab.measuring.scores import TIE, Score
 from gemmlab.measuring.tables import duration, three_digits
 from gemmlab.teaching import style
 from gemmlab.teaching.style import Picture, new_figure, styled
 
-THROUGHPUT = "throughput (T = 10¹² operations a second)"
-BAR_INCHES = 0.36
+UNIT = "T = 10¹² operations a second"
+COLUMNS = {"speed": 56, "time": 122, "vs cuBLAS": 198}  # points to the right of the bars
 OUTCOME_COLOURS = {"win": style.BLUE, "tie": style.GREY, "loss": style.RED}
 
 
@@ -60,47 +60,72 @@ def _with_padding_note(name: str, group: Sequence[Measurement]) -> str:
 @styled()
 def bars(panels: Sequence[tuple[str, Sequence[Measurement]]], alt: str) -> Picture:
     """One panel for each pair of a title and some measurements, and a bar for each of those."""
-    heights = [len(measurements) + 0.8 for _, measurements in panels]
-    figure = new_figure(9, BAR_INCHES * sum(heights) + 0.65 * len(panels) + 0.4)
+    stacked = len(panels) > 1  # drawn tighter, so that the whole ladder fits a slide
+    heights = [len(measurements) for _, measurements in panels]
+    inches = (0.245 if stacked else 0.36) * sum(heights) + 0.38 * len(panels)
+    figure = new_figure(9.4, inches + (0.65 if stacked else 0.9))
     column = figure.subplots(len(panels), squeeze=False, height_ratios=heights)[:, 0]
+    sources = {provenance(measurements) for _, measurements in panels}
     for axes, (title, measurements) in zip(column, panels, strict=True):
-        _bar_panel(axes, measurements)
-        axes.set_title(f"{title}, {provenance(measurements)}", loc="left", parse_math=False)
-    column[-1].set_xlabel(THROUGHPUT)
+        _bar_panel(axes, measurements, headed=axes is column[0])
+        _mark_peers(axes, measurements)
+        if stacked and len(sources) == 1:
+            axes.set_title(title, loc="left", pad=4, fontweight="bold", fontsize=12)
+        else:
+            axes.set_title(f"{title}, {provenance(measurements)}", loc="left", pad=24)
+        if stacked:
+            axes.set_xticks([])
+            axes.spines["bottom"].set_visible(False)
+    if stacked and len(sources) == 1:
+        figure.suptitle(f"Throughput {sources.pop()}", fontsize=13, fontweight="normal")
+    scales = f"{UNIT}. Each panel has its own scale."
+    column[-1].set_xlabel(scales if stacked else f"throughput ({UNIT})")
     return Picture(figure, alt)
 
 
-def _bar_panel(axes: Axes, measurements: Sequence[Measurement]) -> None:
+def _bar_panel(axes: Axes, measurements: Sequence[Measurement], headed: bool) -> None:
     rates = [m.rate or 0 for m in measurements]
     rows = range(len(rates))
     axes.barh(rows, rates, height=0.68, color=style.BLUE)
     axes.set_yticks(rows, [m.label for m in measurements], parse_math=False)
-    axes.set_ylim(len(rates) - 0.5, -1.3)
-    axes.set_xlim(0, 1.05 * max(*rates, *(m.peer_rate or 0 for m in measurements)))
+    axes.set_ylim(len(rates) - 0.5, -0.5)
+    axes.set_xlim(0, 1.02 * max(*rates, *(m.peer_rate or 0 for m in measurements)))
     axes.tick_params(axis="y", length=0)
-    for row, m in enumerate(measurements):
-        cells = [
-            f"{three_digits(m.rate)} T",
-            duration(m.seconds),
-            f"{m.ratio:.2f}×" if m.ratio else "",
-        ]
-        for offset, cell in zip((52, 116, 164), cells, strict=True):
-            place: dict[str, Any] = {"xycoords": ("axes fraction", "data"), "xytext": (offset, 0)}
+    table = (
+        [f"{three_digits(rate)} T" for rate in rates],
+        [duration(m.seconds) for m in measurements],
+        [f"{m.ratio:.2f}×" if m.ratio else "" for m in measurements],
+    )
+    beside: dict[str, Any] = {"xycoords": ("axes fraction", "data"), "va": "center_baseline"}
+    for (heading, offset), cells in zip(COLUMNS.items(), table, strict=True):
+        if headed and any(cells):
+            _write_above(axes, heading, offset, style.GREY)
+        for row, cell in enumerate(cells):
             axes.annotate(
-                cell, (1, row), **place, textcoords="offset points", ha="right", va="center"
+                cell, (1, row), (offset, 0), textcoords="offset points", ha="right", **beside
             )
+
+
+def _mark_peers(axes: Axes, measurements: Sequence[Measurement]) -> None:
+    """Each bar gets its own mark, as the peer's speed drifts with the GPU's clock."""
+    for row, m in enumerate(measurements):
+        if m.peer_rate:
+            axes.vlines(m.peer_rate, row - 0.44, row + 0.44, style.INK, linewidth=2.5)
     peers = _peers(measurements)
-    for name, group in peers.items():
-        rate = median(m.peer_rate or 0 for m in group)
-        own = np.array([measurements.index(m) for m in group])
-        axes.vlines([rate] * len(own), own - 0.5, own + 0.5, style.INK, linewidth=2)
-        if len(peers) == 1:
-            text = f"{_with_padding_note(name, group)}: {three_digits(rate)} T"
-            side = "right" if rate > 0.5 * axes.get_xlim()[1] else "left"
-            axes.text(rate, -0.6, text, ha=side, va="bottom", fontsize=11)
-    if len(peers) > 1:
-        names = ", ".join(_with_padding_note(*peer) for peer in peers.items())
-        axes.text(0, -0.6, f" black marks: {names}", va="bottom", fontsize=11)
+    key = [_with_padding_note(*peer) for peer in peers.items()]
+    if len(peers) == 1:
+        rates = [m.peer_rate for m in measurements if m.peer_rate]
+        steady = max(rates) < (1 + TIE) * min(rates)
+        figures = [median(rates)] if steady else [min(rates), max(rates)]
+        key.append(" to ".join(map(three_digits, figures)) + " T")
+    if key:
+        _write_above(axes, f"black marks: {', '.join(key)}", 0, style.INK)
+
+
+def _write_above(axes: Axes, text: str, offset: float, colour: str) -> None:
+    """Text that ends `offset` points past the panel's top right corner."""
+    place: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points"}
+    axes.annotate(text, (1, 1), (offset, 4), ha="right", color=colour, fontsize=11, **place)
 
 
 @styled()
@@ -109,6 +134,8 @@ def lines(measurements: Sequence[Measurement], title: str, alt: str) -> Picture:
     shapes = list(dict.fromkeys(m.problem.shape for m in measurements))
     labels = dict.fromkeys(m.label for m in measurements)
     looks = dict(zip(labels, zip(cycle(style.PALETTE[:6]), cycle(style.MARKERS)), strict=False))
+    # Hollow markers show through each other where two lines coincide.
+    hollow: dict[str, Any] = {"fillstyle": "none", "markersize": 9, "markeredgewidth": 1.6}
     panels = grouped(measurements, lambda m: m.gpu)
     figure = new_figure(9, 4.4 * len(panels))
     column = figure.subplots(len(panels), squeeze=False)[:, 0]
@@ -120,7 +147,8 @@ def lines(measurements: Sequence[Measurement], title: str, alt: str) -> Picture:
     for axes, panel in zip(column, panels.values(), strict=True):
         names = []
         for label, group in grouped(panel, lambda m: m.label).items():
-            axes.plot(series(group, "rate"), color=looks[label][0], marker=looks[label][1])
+            colour, marker = looks[label]
+            axes.plot(series(group, "rate"), color=colour, marker=marker, **hollow)
             names.append(label)
         for (name, group), dashes in zip(_peers(panel).items(), cycle(("--", ":", "-."))):
             axes.plot(
@@ -163,19 +191,15 @@ def roof(
     ridge, intensities = peak / bandwidth, [intensity for intensity, _ in points]
     left, right = min(*intensities, ridge) / 3, max(*intensities, ridge) * 5
     axes.loglog([left, ridge, right], [left * bandwidth, peak, peak], color=style.INK)
-    above: dict[str, Any] = {"textcoords": "offset points", "color": style.GREY}
-    text = f"arithmetic: {three_digits(peak)} T"
-    axes.annotate(text, (right, peak), (-4, 7), ha="right", **above)
-    text = f"memory: {three_digits(bandwidth)} TB/s"
-    axes.annotate(text, (left, left * bandwidth), (26, -2), **above)
     looks = zip(cycle(style.PALETTE[:6]), cycle(style.MARKERS))
     for (intensity, m), (colour, marker) in zip(points, looks, strict=False):
-        label = f"{m.label}: {three_digits(m.rate)} T"
+        label = f"{m.label}: {three_digits(m.rate)} T, intensity {intensity:.3g}"
         axes.plot(intensity, m.rate or 0, marker, color=colour, markersize=10, label=label)
+    _label_roof(axes, (left, right), peak, bandwidth)
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         axis.set_minor_formatter(NullFormatter())
-    axes.set(xlim=(left, right), xlabel="operations per byte loaded from global memory")
+    axes.set(xlim=(left, right), xlabel="intensity (operations per byte that threads load)")
     axes.set_ylim(top=2.5 * max(peak, *(m.rate or 0 for _, m in points)))
     axes.set_ylabel("T (10¹² operations a second)")
     axes.grid()
@@ -185,17 +209,32 @@ def roof(
     return Picture(figure, alt)
 
 
+def _label_roof(axes: Axes, span: tuple[float, float], peak: float, bandwidth: float) -> None:
+    (left, right), ridge = span, peak / bandwidth
+    corners = [left * bandwidth, peak, peak]
+    axes.fill_between([left, ridge, right], corners, color=style.tint(style.SKY, 0.15), zorder=0)
+    labels = (
+        (f"peak: {three_digits(peak)} T", (right, peak), (-4, 7), "right"),
+        (f"ridge: {ridge:.0f}", (ridge, peak), (0, 7), "right"),
+        (f"bandwidth: {three_digits(bandwidth)} TB/s", (left, corners[0]), (30, 2), "left"),
+    )
+    for text, point, offset, side in labels:
+        axes.annotate(text, point, offset, textcoords="offset points", ha=side)
+
+
 @styled()
 def ratios(scores: Sequence[Score], title: str, alt: str) -> Picture:
     """A bar from 1× for each score, and a whisker from its worst problem to its best."""
-    figure = new_figure(9, 0.3 * len(scores) + 1.3)
+    figure = new_figure(10, 0.205 * len(scores) + 1.15)
     axes = figure.subplots()
     for row, score in enumerate(scores):
         colour = OUTCOME_COLOURS[score.outcome]
         axes.barh(row, score.ratio - 1, 0.68, left=1, color=style.tint(colour, 0.75))
-        axes.hlines(row, score.worst, score.best, style.INK, linewidth=1.2)
-        text = f"{score.ratio:.2f}×  {score.outcome}"
-        axes.text(1.02, row, text, va="center", transform=axes.get_yaxis_transform())
+        if score.worst < score.best:
+            axes.plot([score.worst, score.best], [row, row], "|-", color=style.INK, linewidth=1)
+        place: dict[str, Any] = {"transform": axes.get_yaxis_transform(), "va": "center_baseline"}
+        axes.text(1.13, row, f"{score.ratio:.2f}×", ha="right", fontsize=11, **place)
+        axes.text(1.15, row, score.outcome, color=colour, fontsize=11, **place)
     axes.axvline(1, color=style.INK, linewidth=1.2)
     axes.set_xscale("log", base=2)
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}×"))
@@ -206,6 +245,7 @@ def ratios(scores: Sequence[Score], title: str, alt: str) -> Picture:
     axes.set_ylim(len(scores) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)
     axes.grid(axis="x")
-    axes.set_xlabel("speed relative to cuBLAS (whiskers: worst to best)")
+    key = f"bar: a group's mean; whisker: its worst to its best; tie: within {TIE:.0%}"
+    axes.set_xlabel(f"speed relative to cuBLAS\n{key}", fontsize=11)
     figure.suptitle(title, fontsize=13, fontweight="normal")
     return Picture(figure, alt)
