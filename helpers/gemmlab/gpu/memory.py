@@ -96,6 +96,12 @@ def poisoned_array(shape: tuple[int, ...], dtype: np.dtype, order: str) -> GPUAr
     return GPUArray(shape, dtype, gpudata=allocation, order=order)
 
 
+def temporary_array(shape: tuple[int, ...], dtype: np.dtype, order: str) -> GPUArray:
+    allocation = scratch(math.prod(shape) * dtype.itemsize, None)
+    check(driver.cuStreamSynchronize(0))  # so that any stream may use it
+    return GPUArray(shape, dtype, gpudata=allocation, order=order)
+
+
 def zero(address: int, nbytes: int, stream: Any) -> None:
     activate()
     check(driver.cuMemsetD8Async(address, 0, nbytes, handle_of(stream)))

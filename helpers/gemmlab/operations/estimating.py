@@ -22,9 +22,11 @@ MEMORY_RATE = 3.3e6
 L2_RATE = 5e6
 SHORT_RUN = 61  # bytes' worth of time lost on each run of neighbours that a tile loads
 STRADDLING_RUN = 11  # and more if it lies across two cache lines
-EDGE_LINE = 0.001
+EDGE_LINE = 0.001  # for TMA to make up a line that lies past an edge
+SHORT_LINE = 0.002  # or to fill out one that K ends in
 L2_PEAK = 1.3e7
 MULTICAST_COST = 1.2  # without it, L2 merges some neighbouring SMs' requests by itself
+ROW_STORE_COST = 1.5  # of a Hopper tile that is no whole number of boxes
 FULL_WARPS = 8  # an SM needs about this many to keep its arithmetic busy
 FEW_WARPS_LOSS = 0.22
 
@@ -69,8 +71,11 @@ def _round(choice: Choice, blocks: int, step_loads: float, out_size: int) -> flo
 
     stored: float = min(rows, product.m) * min(cols, product.n) * out_size
     stored *= _scatter(product) if choice.slices == 1 else 1
-    stored *= 1.5 if cols * out_size % 128 and choice.stage.arguments == "maps" else 1
-    return steps * step + costs.block + blocks * stored / costs.store_rate / 1e3
+    fixed = costs.block
+    if choice.stage.arguments == "maps":
+        stored *= ROW_STORE_COST if cols * out_size % 128 else 1
+        fixed += (rows + cols) * SHORT_LINE * (-product.k % depth) / depth
+    return steps * step + fixed + blocks * stored / costs.store_rate / 1e3
 
 
 def _loaded_per_step(choice: Choice) -> float:
@@ -87,7 +92,7 @@ def _loaded_per_step(choice: Choice) -> float:
 
 
 def _edge_time(choice: Choice, per_sm: int) -> float:
-    """TMA takes longer to make up a line of zeros than to load a real one."""
+    """What the lines past the edges add to each step."""
     product, (rows, cols, _) = choice.product, choice.geometry.tile
     if choice.stage.arguments != "maps":
         return 0

@@ -120,12 +120,15 @@ def _compute(
         stream = as_stream(stream)
     else:
         for kind in kinds:
-            if stream is None and kind is not None:
-                stream = kind.current_stream()
+            if kind and (stream := kind.current_stream()):
+                break
     if not reachable:
         return _compute_on_copies(arrays, alpha, beta, options, stream, request)
 
-    alpha, beta = _scale("alpha", alpha, request), _scale("beta", beta, request)
+    if request.is_scaled:
+        alpha, beta = _scale("alpha", alpha, request), _scale("beta", beta, request)
+    else:
+        alpha, beta = 1, 0
     launches, kind, sums = request.plan, kinds[0], None
     if out is None:
         out = kind.empty(a, request.shape, request.dtype, stream)
@@ -172,8 +175,8 @@ def _examine(
 def _check_overlaps(request: Request, kinds: Any, addresses: list[int], forms: Any) -> None:
     spans: Any = request.spans
     low, high = addresses[3] + spans[3][0], addresses[3] + spans[3][1]
-    for i in range(3):
-        near = spans[i] and addresses[i] + spans[i][0] < high and low < addresses[i] + spans[i][1]
+    for i in range(3 if spans[2] else 2):
+        near = addresses[i] + spans[i][0] < high and low < addresses[i] + spans[i][1]
         if near and kinds[i].memory == kinds[3].memory:
             other, out = (_placed(addresses[each], forms[each]) for each in (i, 3))
             if not (i == 2 and other == out) and share_memory(other, out):
@@ -196,7 +199,7 @@ def _moved(arrays: tuple[Any, ...], request: Request) -> tuple[Any, ...]:
         runtime.to_backend(a, backend),
         runtime.to_backend(b, backend),
         request.product.c and runtime.to_backend(c, backend),
-        out if made_in_place else backend.empty(request.shape, request.dtype, "C"),
+        out if made_in_place else backend.temporary(request.shape, request.dtype, "C"),
     )
 
 

@@ -63,6 +63,7 @@ class Request:
         self.product = Product(
             type, a, b, c if reads_c else None, d, options.sums, options.semiring, scaled
         )
+        self.is_scaled = scaled or reads_c
         self.is_integer = accumulator(type).kind == "i"
         self.sums_shape = options.sums and (a.rows if options.sums == "a" else b.cols,)
         self.sums_dtype = accumulator(type)

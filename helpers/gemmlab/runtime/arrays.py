@@ -1,7 +1,7 @@
 """Making arrays, and moving them between the host, the GPU and the simulator."""
 
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -28,7 +28,8 @@ def empty(shape: int | Sequence[int], dtype: DTypeLike, order: str = "C") -> Any
 
 def to_gpu(array: Any) -> Any:
     """A device copy without gaps: column-major if `array` is, and row-major otherwise."""
-    return _upload(array, get_backend())
+    backend = get_backend()
+    return _upload(array, backend.empty, backend)
 
 
 def to_host(array: Any) -> np.ndarray:
@@ -45,7 +46,11 @@ def to_host(array: Any) -> np.ndarray:
 
 def to_backend(array: Any, backend: Backend) -> Any:
     """The array itself if `backend` can reach it, and otherwise a copy there."""
-    return array if kind_of(array).memory == backend.name else _upload(array, backend)
+    return (
+        array
+        if kind_of(array).memory == backend.name
+        else _upload(array, backend.temporary, backend)
+    )
 
 
 def write_back(target: Any, result: Any) -> None:
@@ -102,11 +107,11 @@ def copy_order(shape: Sequence[int], strides: Sequence[int]) -> str:
     return "F" if len(steps) > 1 and 0 < steps[0] < steps[-1] else "C"
 
 
-def _upload(array: Any, backend: Backend) -> Any:
+def _upload(array: Any, allocate: Callable[..., Any], backend: Backend) -> Any:
     values = to_host(array)
     order: Any = copy_order(values.shape, values.strides)
     packed = np.asarray(values, _device_type(values.dtype), order)
-    copy = backend.empty(packed.shape, packed.dtype, order)
+    copy = allocate(packed.shape, packed.dtype, order)
     if packed.size:
         backend.write(copy.ptr, packed.ravel(order).view(np.uint8))
     if backend.name == "sim":

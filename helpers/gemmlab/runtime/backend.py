@@ -32,6 +32,9 @@ class Backend(Hashable, Protocol):
     def empty(self, shape: tuple[int, ...], dtype: np.dtype, order: str) -> Any:
         """A new array with every byte 0xFF."""
 
+    def temporary(self, shape: tuple[int, ...], dtype: np.dtype, order: str) -> Any:
+        """A new array from the pool, holding anything. Synchronize before dropping it."""
+
     def read(self, address: int, nbytes: int) -> np.ndarray:
         """A copy of these bytes, once all earlier work is done."""
 

@@ -15,6 +15,7 @@ class GpuBackend:
     name = "gpu"
     generation = staticmethod(edits.recent_generation)
     empty = staticmethod(memory.poisoned_array)
+    temporary = staticmethod(memory.temporary_array)
     read = staticmethod(memory.read)
     write = staticmethod(memory.write)
     scratch = staticmethod(memory.scratch)

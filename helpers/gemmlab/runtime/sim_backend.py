@@ -38,6 +38,8 @@ class SimBackend:
         block = self.scratch(int(np.prod(shape)) * dtype.itemsize, None)
         return SimArray(block, block.bytes.view(dtype).reshape(shape, order=order))
 
+    temporary = empty
+
     def read(self, address: int, nbytes: int) -> np.ndarray:
         return _bytes_at(address, nbytes).copy()
 
