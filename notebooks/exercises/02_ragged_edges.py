@@ -3,7 +3,7 @@
 The author of this kernel tested it on large square matrices, and added guards for other shapes
 without trying them. It has two bugs, which show only when a side is not a multiple of 32.
 
-Find both. Keep the tiles in shared memory: a block may load each element only once.
+Find both. Keep the tiles in shared memory: a block may load each element of A and B only once.
 """
 
 KERNEL = r"""

@@ -4,6 +4,7 @@ This kernel gives each thread a solid 4×4 patch of D, just as the lesson's pict
 are right, but its reads of shared memory have bank conflicts, and its stores waste sectors.
 
 Bring both counts down to the ideal. Keep the launch, and keep 4×4 outputs for each thread.
+(`__device__` marks a function that a kernel can call.)
 """
 
 KERNEL = r"""

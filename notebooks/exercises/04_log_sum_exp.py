@@ -6,8 +6,8 @@ as logarithms. The product of two matrices of them is then
 > D[i, j] = log(sum over k of exp(A[i, k] + B[k, j]))
 
 Give the loop of `registers.cu` this arithmetic. The logarithms may be as low as −1000, where `expf`
-gives 0, or −∞ for an event that cannot happen. You have `expf`, `logf`, `log1pf`, `fmaxf` and
-`fminf`.
+gives 0, or −∞ for an event that cannot happen. You have `expf`, `logf`, `fmaxf`, `fminf` and
+`log1pf(x)`, which is log(1 + x).
 """
 
 import numpy as np
