@@ -13,8 +13,9 @@ from gemmlab.measuring.results import Measurement
 from gemmlab.operations import STAGES
 
 CUBE = (4096, 4096, 4096)
-# The tiles that `dmma` chooses from suit m16n8k4. This one suits the older instruction.
-M8N8K4_TILE: dict[str, Any] = {"BM": 64, "BN": 64, "BK": 8, "WM": 32, "WN": 32}
+# The tiles that `dmma` chooses from suit m16n8k4. This one suits the older instruction, and
+# fills the last wave of an H100 at the size of the ladder.
+M8N8K4_TILE: dict[str, Any] = {"BM": 96, "BN": 64, "BK": 16, "WM": 48, "WN": 32}
 LARGEST_SIDE = 16384
 ALL_TYPES = ("f32", "f64", "f16", "bf16", "int8", "tf32", "tf32x3")
 ODD_TYPES = ("f16", "bf16", "int8")
