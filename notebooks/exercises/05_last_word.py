@@ -3,8 +3,8 @@
 This kernel gets its operands packed: each row of A and each column of B starts on a new word. It
 passed every test that its author tried, and then gave wrong answers for K = 10.
 
-Find the fault and mend it. Whoever packed the operands left the spare bytes at the end of each line
-as they were, so they may hold anything.
+Find the fault and mend it. Whoever packed the operands left the spare bytes of each last word as
+they were, so they may hold anything.
 """
 
 import numpy as np

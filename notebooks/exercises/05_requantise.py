@@ -3,10 +3,10 @@
 In a quantised network, one layer's output is the next layer's int8 input. Writing int32 sums and
 converting them in a second kernel would move nine bytes for each element, where one will do.
 
-Finish this kernel. Multiply each sum by its column's `scale`, round to the nearest integer (ties go
-to the even one), and store it as an int8. Negative values become 0, which is the ReLU, and values
-above 127 become 127. The operands are already packed: K is a multiple of four, and is contiguous
-in both.
+Finish this kernel. Multiply each sum by its column's `scale`, round to the nearest integer with
+`__float2int_rn`, and store it as an int8. Negative values become 0 (networks call that ReLU), and
+values above 127 become 127. The operands are already packed: both are K-major, and K is a multiple
+of four.
 """
 
 import numpy as np
@@ -35,7 +35,7 @@ extern "C" __global__ void gemm(const int* a, const int* b, signed char* d, int 
 
 HINTS = [
     "Word `i` of this thread's row is `a[row * words + i]`. Its column of B is laid out alike.",
-    "A cast to `int` rounds toward zero. `__float2int_rn` rounds to the nearest.",
+    "Finish the sum in integers. Only then multiply it by `scale[col]`, which gives a float.",
     "Storing 130 in a `signed char` gives -126. Clamp with `min` and `max` before the store.",
 ]
 

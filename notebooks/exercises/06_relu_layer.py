@@ -4,7 +4,8 @@ Compute D = max(A·B + C, 0) with WMMA. This time all four matrices are row-majo
 B are f16, C and D are f32, and every side is a multiple of 16.
 
 You need no shared memory. A fragment `f` shows this lane's share as the array `f.x`, of length
-`f.num_elements`.
+`f.num_elements`. `load_matrix_sync` can fill an accumulator too, if it is given the order in
+memory as a fourth argument, as `store_matrix_sync` is.
 """
 
 import numpy as np
@@ -40,7 +41,7 @@ extern "C" __global__ void gemm(const half* a, const half* b, float* d, int m, i
 
 HINTS = [
     "B's fragment is now `wmma::row_major`. Where is element (k0, left), and what is the pitch?",
-    "`load_matrix_sync` can fill an accumulator too. Its fourth argument is `wmma::mem_row_major`.",
+    "Load C's tile into `acc` in place of the zeros. It lies where D's does, with the same pitch.",
     "The maximum treats all elements alike, so loop over `acc.x` without asking which is which.",
 ]
 

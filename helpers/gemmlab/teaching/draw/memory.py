@@ -71,9 +71,9 @@ def banks(report: "Report", line: int | str | None = None) -> Picture:
     for axes, (where, access), table in zip(panels, found, tables, strict=True):
         _draw_banks(axes, table)
         _caption(axes, where, access, _counted(access.cost, "wavefront"))
-    panels[-1].set_xlabel(
-        "bank   (each cell is a word, with the lane that wants it; 8×: eight lanes)"
-    )
+    shared = any(len(lanes) > 1 for table in tables for row in table for lanes in row.values())
+    key = "each cell is a word, with the lane that asks for it" + "; 8×: eight lanes" * shared
+    panels[-1].set_xlabel(f"bank   ({key})")
     return Picture(figure, "the banks of shared memory that the lanes of a warp touch")
 
 
@@ -227,8 +227,8 @@ def swizzle(
         _draw_tile(axes, place, (lines, per_line), column, labelled=cell > 0.3)
         cost = np.bincount(place[:, column] % per_line).max()
         axes.set_title(f"{name}\ncolumn {column}: {_counted(cost, 'wavefront')}", weight="bold")
-    key = f"each cell is {chunk} bytes" + ", marked row,column of the tile" * bool(cell > 0.3)
-    figure.supxlabel(f"Shared memory, 32 banks wide; {key}", size=11)
+    key = f"each cell is {chunk} bytes" + ", marked with its row,column in the tile" * bool(cell > 0.3)
+    figure.supxlabel(f"bank of shared memory   ({key})", size=11)
     return Picture(figure, f"a tile in shared memory: {', '.join(places)}")
 
 

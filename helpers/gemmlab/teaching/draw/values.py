@@ -63,7 +63,7 @@ def matrices(
         colours = np.full(values.shape, PALE)
         if highlight and name in highlight:
             colours[highlight[name]] = tint(ORANGE, 0.6)  # type: ignore[call-overload]
-        cells(axes, colours, labels[name], min(12, 14 * cell / natural))
+        cells(axes, colours, labels[name], min(12, 13 * cell / natural))
         number_sides(axes, *values.shape)
         axes.set_title(name, parse_math=False)
         axes.set_anchor("N")
