@@ -4,8 +4,8 @@ Compute D = A·B + C with one `mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64`
 4×8, C and D are 16×8, and all are row-major.
 
 Work out what each lane must load from `gl.layout("mma.m16n8k4.f64", "A")` and its twins for `"B"`
-and `"D"`, and write the assembly yourself. Each list of registers goes in the order of the picture's
-key: element 0, element 1 and so on. The check is simulated, so you need no Hopper GPU.
+and `"D"`, and write the assembly yourself. Each list of registers goes in the order of the
+picture's key: element 0, element 1 and so on. The check is simulated, so you need no Hopper GPU.
 """
 
 import numpy as np

@@ -227,7 +227,7 @@ def swizzle(
         _draw_tile(axes, place, (lines, per_line), column, labelled=cell > 0.3)
         cost = np.bincount(place[:, column] % per_line).max()
         axes.set_title(f"{name}\ncolumn {column}: {_counted(cost, 'wavefront')}", weight="bold")
-    key = f"each cell is {chunk} bytes" + ", marked with its row,column in the tile" * bool(cell > 0.3)
+    key = f"each cell is {chunk} bytes" + ", marked row,column of the tile" * bool(cell > 0.3)
     figure.supxlabel(f"bank of shared memory   ({key})", size=11)
     return Picture(figure, f"a tile in shared memory: {', '.join(places)}")
 
