@@ -2,7 +2,7 @@
 
 The lesson's `pad` takes four loads to build a word. But four bytes at any address lie within two
 aligned words, and a shift can cut them out. Write `load_word` that way, with no loads of single
-bytes.
+bytes. The byte at the lowest address is a word's least significant.
 
 `b` is a row-major K×N matrix of bytes. It is aligned, and is followed by at least eight spare
 bytes, which you may read but must not copy. The padding must be zeros.
@@ -32,8 +32,8 @@ extern "C" __global__ void pad(const unsigned* b, unsigned* padded, int n) {
 """
 
 HINTS = [
-    "The first byte is in word `offset / 4`, and the rest may run into the next. The byte at the "
-    "lowest address is a word's least significant.",
+    "The first byte is in word `offset / 4`, and the rest may run into the next. How many "
+    "bits of that first word come before it?",
     "`__funnelshift_r(low, high, bits)` joins two words into 64 bits, shifts them right, and "
     "returns the low 32.",
     "A row's last word also catches the start of the next row. Mask away all but `count` bytes, "

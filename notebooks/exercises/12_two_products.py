@@ -1,4 +1,4 @@
-"""f32 activations, f16 weights.
+"""An f32 A and an f16 B.
 
 A is f32 and B is f16, and the result must be as accurate as f32. This kernel, with one warp for
 each 16×8 tile of D, gives both to the tensor cores as tf32, and loses three digits.
