@@ -1,7 +1,7 @@
 const stage = document.getElementById("stage");
 const notes = document.getElementById("notes");
 const slides = [...stage.children];
-const LARGEST_ZOOM = 1.7;
+const LARGEST_ZOOM = { picture: 1.7, text: 2.2 }; // pictures blur, and text does not
 let current = 0;
 let speaker = null; // the window with the notes, once opened
 
@@ -16,7 +16,7 @@ function arrange(main) {
     if (points && points.scrollWidth > points.clientWidth) return 0;
     const { clientWidth, clientHeight } = figure.parentElement;
     const fit = Math.min(clientWidth / figure.offsetWidth, clientHeight / figure.offsetHeight);
-    return Math.min(fit, LARGEST_ZOOM);
+    return Math.min(fit, LARGEST_ZOOM[figure.querySelector("img") ? "picture" : "text"]);
   };
   figure.style.transform = `translate(-50%, -50%) scale(${zoom(zoom(true) > zoom(false))})`;
 }
