@@ -77,6 +77,12 @@ def test_large_products_get_a_tile_that_fits(gpu):
             assert choice.geometry.shared <= device.shared_per_block, (stage, type)
 
 
+def test_tf32x3_is_left_to_plain_f32_where_that_is_quicker(monkeypatch):
+    monkeypatch.setenv("GEMMLAB_DEVICE", "a100")
+    a = np.empty((2048, 2048), np.float32)
+    assert gl.plan(a, a, precision="tf32x3").stage.name == "registers"
+
+
 def test_a_stage_that_the_gpu_lacks_is_simulated(monkeypatch):
     monkeypatch.setenv("GEMMLAB_DEVICE", "t4")
     a, b = map(gl.to_gpu, gl.operands(16, 16, 16, "f64"))

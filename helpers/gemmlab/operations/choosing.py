@@ -42,7 +42,9 @@ def _fast_options(product: Product, device: Device) -> list[tuple[Stage, Product
     full = replace(product, type=type_name(product.a.dtype))  # full f32 serves any precision
     if min(product.m, product.n) <= THIN_SIDE:
         options.append((STAGES["thin"], full.T if full.m < full.n else full))
-    if product.m * product.n * product.k < SMALL_PRODUCT:
+    # Before Hopper, splitting for tf32x3 costs more than the tensor cores give back.
+    plain_wins = STAGES["registers"].support[full.type].peak > best.support[product.type].peak
+    if plain_wins or product.m * product.n * product.k < SMALL_PRODUCT:
         others = (STAGES["mma"], product), (STAGES["registers"], full)
         options += [
             (s, form) for s, form in others if s is not best and s.runs_on(device, form.type)
