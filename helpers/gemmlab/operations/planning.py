@@ -47,13 +47,10 @@ class Plan:
 
     def run(self, addresses: list[int], alpha: Any, beta: Any, stream: Any) -> None:
         """Launch every step, given the address for each Slot but the workspace."""
-        if self.workspace_bytes:
-            workspace = self.backend.scratch(self.workspace_bytes, stream)
-            addresses.append(workspace.address)
-        else:
-            addresses.append(0)
+        workspace = self.workspace_bytes and self.backend.scratch(self.workspace_bytes, stream)
+        every = (*addresses, workspace.address if workspace else 0)
         for step in self.steps:
-            step.run(addresses, alpha, beta, stream)
+            step.run(every, alpha, beta, stream)
 
     def reserve(self, nbytes: int) -> int:
         """Make room in the workspace, and return where it starts."""

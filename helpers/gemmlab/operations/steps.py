@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from gemmlab.runtime import Backend, Kernel
@@ -10,7 +11,7 @@ from .geometry import IN_BOXES
 from .product import DTYPES, Product, Slot, View, accumulator, ceil_div
 from .stage import Choice, Operand
 
-Addresses = Sequence[int]  # one for each Slot
+Addresses = tuple[int, ...]  # one for each Slot
 Arguments = Callable[[Addresses, Any, Any], Sequence[bytes]]  # given those, alpha and beta
 
 
@@ -32,6 +33,7 @@ def launch_step(
     kernel: Kernel, grid: tuple[int, ...], block: tuple[int, ...], shared: int, arguments: Arguments
 ) -> Step:
     launch = kernel.prepare(grid, block, shared)
+    arguments = lru_cache(maxsize=4)(arguments)  # a loop tends to pass the same arrays again
 
     def run(addresses: Addresses, alpha: Any, beta: Any, stream: Any) -> None:
         launch(arguments(addresses, alpha, beta), stream)
