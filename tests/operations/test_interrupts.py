@@ -1,6 +1,7 @@
 """Wherever an interrupt lands, in planning, compiling or running, the next call works."""
 
 import sys
+from contextlib import suppress
 
 import pytest
 
@@ -16,19 +17,20 @@ def interrupt_after(calls, action):
         nonlocal left
         if event == "call" and "gemmlab" in frame.f_globals.get("__name__", ""):
             left -= 1
-            if left == 0 and frame.f_code.co_name != "__del__":
+            if left == 0:
                 raise KeyboardInterrupt
 
     sys.setprofile(count)
     try:
-        action()
-    except KeyboardInterrupt:
-        return True
+        with suppress(KeyboardInterrupt):
+            action()
     finally:
         sys.setprofile(None)
-    return False
+    return left <= 0
 
 
+# An interrupt that lands in a finalizer is dropped by Python, with a warning.
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 @pytest.mark.parametrize("stage", ["tiled", "hopper"])
 def test_the_call_after_an_interrupted_one_is_right(stage, tmp_path):
     mine = tmp_path / "mine.cu"
