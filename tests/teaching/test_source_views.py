@@ -105,6 +105,15 @@ def test_assembly_belongs_to_the_line_and_what_it_calls(file):
     assert f"{kernel.registers} registers a thread, no spills" in repr(doubling)
 
 
+def test_assembly_of_a_file_with_accents_in_its_path(tmp_path):
+    copy = tmp_path / "mes leçons" / "naïve copy.cu"
+    copy.parent.mkdir()
+    copy.write_bytes(gl.load("naive.cu").path.read_bytes())
+    clean, accented = gl.assembly("naive.cu", "sum +="), gl.assembly(copy, "sum +=")
+    assert clean.opcodes["FFMA"]
+    assert (accented.ptx, accented.sass) == (clean.ptx, clean.sass)
+
+
 def test_assembly_reports_spills(tmp_path):
     (tmp_path / "spill.cu").write_text("""
     extern "C" __global__ void __launch_bounds__(1024, 1) gemm(volatile float* d) {

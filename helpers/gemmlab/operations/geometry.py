@@ -4,7 +4,7 @@ Each function mirrors the constants at the top of its kernel. A setting that is 
 over one that would be worked out here.
 """
 
-from gemmlab.runtime import Device
+from gemmlab.runtime import REGISTERS_PER_SM, Device
 
 from .product import VECTOR_BYTES, Product, accumulator, ceil_div, round_up
 from .semirings import TROPICAL_SIGNS
@@ -13,7 +13,6 @@ from .stage import Geometry, Operand, Settings
 Operands = tuple[Operand, Operand]
 
 IN_PAIRS, IN_BOXES, IN_ROWS = range(3)  # as in kernels/include/hopper_epilogue.cuh
-REGISTERS_PER_SM = 65536
 RESERVED_SHARED = 1024  # by the driver, for each block, from sm_80 on
 
 

@@ -6,7 +6,7 @@ from .arrays import copy_order, empty, to_backend, to_gpu, to_host, write_back
 from .backend import Backend
 from .choice import backend_name, fallback_backend, get_backend, gpu_status, simulating
 from .compiler import Build, build
-from .devices import DEVICES, Device
+from .devices import DEVICES, REGISTERS_PER_SM, Device
 from .kernel import Kernel, suggest_size
 from .kinds import Kind, as_stream, kind_of, span
 from .module import Module, load
@@ -20,6 +20,7 @@ from .sources import course_folder, find_kernel, kernel_folders, read_source, so
 
 __all__ = [
     "DEVICES",
+    "REGISTERS_PER_SM",
     "Backend",
     "Build",
     "Device",

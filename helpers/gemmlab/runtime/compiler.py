@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from gemmlab.errors import CompileError
+from gemmlab.line_info import source_files
 
 from . import disk_cache, edits, nvrtc
 from .signature import Signature, read_signatures
@@ -141,8 +142,7 @@ def _compile(
 def _source_line(ptx: str, ptx_line: int) -> tuple[str, int] | None:
     before = "\n".join(ptx.split("\n")[:ptx_line])
     places = re.findall(r"\.loc\s+(\d+) (\d+)", before)
-    files = dict(re.findall(r'\.file\s+(\d+) "(.*?)"', ptx))
     if not places:
         return None
     number, line = places[-1]
-    return os.fsdecode(codecs.escape_decode(files[number])[0]), int(line)  # accents come in octal
+    return source_files(ptx)[number], int(line)

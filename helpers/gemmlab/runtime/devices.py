@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 KB = 1024
+REGISTERS_PER_SM = 65536  # on every GPU of the course
 
 
 @dataclass(frozen=True)

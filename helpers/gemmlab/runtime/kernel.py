@@ -10,6 +10,7 @@ from .arguments import is_device_array, pack
 from .arrays import mirrored
 from .backend import Backend, Dim3, Launcher, Stream
 from .choice import fallback_backend, simulation_forced
+from .devices import REGISTERS_PER_SM
 from .kinds import as_stream, kind_of
 from .recording import Launch, traces
 from .signature import Signature
@@ -21,7 +22,6 @@ Geometry = int | Sequence[int]
 
 _MAX_GRID = (2**31 - 1, 65535, 65535)
 _MAX_BLOCK = (1024, 1024, 64)
-_REGISTERS_PER_SM = 65536
 
 
 class Kernel:
@@ -115,10 +115,10 @@ class Kernel:
                 f"but {cause} {signature.max_threads}"
             )
         # Registers are handed out eight at a time, to whole warps.
-        if _round_up(self.registers, 8) * _round_up(threads, 32) > _REGISTERS_PER_SM:
+        if _round_up(self.registers, 8) * _round_up(threads, 32) > REGISTERS_PER_SM:
             raise ValueError(
                 f"{self.name}: a block of {threads} threads with {self.registers} registers each "
-                f"needs more than the {_REGISTERS_PER_SM} registers of an SM"
+                f"needs more than the {REGISTERS_PER_SM} registers of an SM"
             )
         if not 0 <= shared <= device.shared_per_block - self.static_shared:
             raise ValueError(

@@ -1,13 +1,13 @@
 """Split PTX text into variables, functions and statements. Operands stay text."""
 
-import os
 import re
 from dataclasses import dataclass, field
+
+from gemmlab.line_info import FILE_DIRECTIVE, source_files
 
 from .source import Location
 
 _COMMENT = re.compile(r'//[^\n]*|/\*.*?\*/|\.pragma\s+"[^"]*"\s*;', re.DOTALL)
-_FILE = re.compile(r'^\s*\.file\s+(\d+)\s+"(.*)".*$', re.MULTILINE)
 _FUNCTION = re.compile(
     r"\.(entry|func)\s*(?:\.attribute\(.*?\)\)\s*)?(?:\(([^)]*)\))?\s*([\w$]+)\s*"
     r"(?:\(([^)]*)\))?([^{;]*)([{;])"
@@ -113,12 +113,8 @@ class Module:
     """The top level of a PTX file."""
 
     def __init__(self, text: str) -> None:
-        # NVRTC writes the bytes of a path outside ASCII as octal escapes.
-        self.files = {
-            number: os.fsdecode(name.encode().decode("unicode_escape").encode("latin-1"))
-            for number, name in _FILE.findall(text)
-        }
-        text = _COMMENT.sub("", _FILE.sub("", text))
+        self.files = source_files(text)
+        text = _COMMENT.sub("", FILE_DIRECTIVE.sub("", text))
         self.definitions: dict[str, Definition] = {}
         outside, position = [], 0
         while found := _FUNCTION.search(text, position):

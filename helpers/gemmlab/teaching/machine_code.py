@@ -14,6 +14,7 @@ from pathlib import Path
 from cuda import pathfinder
 
 from gemmlab import runtime
+from gemmlab.line_info import FILE_DIRECTIVE, source_files
 from gemmlab.runtime.sources import text_of
 from gemmlab.teaching.excerpts import line_with
 from gemmlab.teaching.listing import Listing, Row, highlighted, note
@@ -51,7 +52,7 @@ def assembly(
         kernel = runtime.load(kernel).get_function("gemm")
     build, symbol = kernel.module.build, kernel.signature.symbol
     ptx = list(_ptx_instructions(build.ptx, symbol))
-    sass = list(_sass_instructions(_disassemble(build.cubin), symbol))
+    sass = list(_sass_instructions(build, symbol))
     spills = f"{kernel.spill_bytes} bytes spilled" if kernel.spill_bytes else "no spills"
     rows = [note(f"{kernel.registers} registers a thread, {spills}")]
 
@@ -89,7 +90,7 @@ def _tally(texts: list[str]) -> Counter[str]:
 
 
 def _ptx_instructions(ptx: str, name: str) -> Iterator[Instruction]:
-    files = {index: Path(path).name for index, path in re.findall(r'\.file\s+(\d+) "(.+?)"', ptx)}
+    files = {index: Path(path).name for index, path in source_files(ptx).items()}
     body = ptx.split(f".entry {name}(")[1].split(".entry ")[0]
     chains: dict[str, list[Place]] = {}
     places: list[Place] = []
@@ -105,13 +106,19 @@ def _ptx_instructions(ptx: str, name: str) -> Iterator[Instruction]:
                 yield text, places
 
 
-def _sass_instructions(disassembly: str, name: str) -> Iterator[Instruction]:
-    body = disassembly.split(f"\n.text.{name}:")[1].split("\n//-----")[0]
+def _sass_instructions(build: runtime.Build, name: str) -> Iterator[Instruction]:
+    # The assembler copies a path's escapes from the PTX, but may turn a backslash into a slash.
+    paths = source_files(build.ptx)
+    files = {
+        escaped.replace("\\", "/"): Path(paths[index]).name
+        for index, escaped in FILE_DIRECTIVE.findall(build.ptx)
+    }
+    body = _disassemble(build.cubin).split(f"\n.text.{name}:")[1].split("\n//-----")[0]
     places: list[Place] = []
     chain: list[Place] = []
     for line in body.splitlines():
         if location := _SASS_LOCATION.match(line):
-            chain.append((Path(location[1]).name, int(location[2])))
+            chain.append((files.get(location[1].replace("\\", "/"), ""), int(location[2])))
         elif instruction := _SASS_INSTRUCTION.match(line):
             places, chain = chain or places, []
             if instruction[1] != "NOP":
