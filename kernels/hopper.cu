@@ -6,7 +6,7 @@
 #define TYPE F16
 #define BN 256
 #define CLUSTER 2
-constexpr int BM = 128, STAGES = 4, TMA_STORE = 0;
+constexpr int BM = 128, BK = 64, STAGES = 4, TMA_STORE = 0;
 #endif
 #include "params.cuh"
 // To fuse an epilogue of your own, define it here. epilogue.cuh says how.
@@ -15,13 +15,14 @@ constexpr int BM = 128, STAGES = 4, TMA_STORE = 0;
 #include "tf32x3.cuh"
 #include "wgmma.cuh"
 
-#ifdef BK
-#error "BK cannot be chosen: a tile is as deep as the swizzle is wide, 128 bytes"
+#ifndef ZIGZAG  // turn back at each end, to begin with what is freshest in L2
+#define ZIGZAG 1
 #endif
-constexpr int BK = 128 / sizeof(In), STEPS = BK / FRAGMENT_K;
+constexpr int STEPS = BK / FRAGMENT_K;
 constexpr int CONSUMER_WARPS = BM / 16, THREADS = 32 * CONSUMER_WARPS + 128;
 constexpr int B_PARTS = TYPE == TF32X3 ? 2 : 1;  // high and low
 static_assert(BM == 64 || BM == 128, "BM must be 64 or 128: one or two consumer warpgroups");
+static_assert(BK * sizeof(In) % 128 == 0, "BK must be a multiple of the swizzle's 128 bytes");
 static_assert(CLUSTER == 1 || CLUSTER == 2 || CLUSTER == 4, "a cluster has 1, 2 or 4 blocks");
 static_assert(BN % (8 * CLUSTER) == 0, "each block of a cluster loads a multiple of 8 lines of B");
 static_assert(STAGES >= 2, "one stage is filled while another is read, so STAGES is at least 2");
@@ -56,6 +57,7 @@ __device__ void for_each_tile(const Params& p, Visit visit) {
   const unsigned rank = blockIdx.x % CLUSTER;
   for (unsigned work = blockIdx.x / CLUSTER; work < tiles * p.slices; work += gridDim.x / CLUSTER) {
     Tile tile = find_tile<BM * CLUSTER, BN>(p, work % tiles, work / tiles);
+    if (ZIGZAG && tile.row / (GROUP * BM * CLUSTER) % 2) tile.col = (p.n - 1) / BN * BN - tile.col;
     tile.row += rank * BM;
     tile.index = tile.index * CLUSTER + rank;
     visit(tile);
@@ -85,17 +87,24 @@ __device__ void load_tile(SharedTile& to, const TensorMap& map, int mn, int k, B
 
 __device__ inline void produce(const Params& p, const Maps& maps, Shared& shared) {
   Cursor at;
+  bool backwards = false;
   for_each_tile(p, [&](const Tile& tile) {
-    for (int k = tile.k_begin; k < tile.k_end; k += BK, at.advance()) {
+    const int steps = ceil_div(tile.k_end - tile.k_begin, BK);
+#pragma unroll 1
+    for (int step = 0; step < steps; ++step, at.advance()) {
+      const int k = tile.k_begin + (backwards ? steps - 1 - step : step) * BK;
       Stage& stage = shared.stages[at.stage];
       Barrier& full = shared.full[at.stage];
       shared.empty[at.stage].wait(at.phase ^ 1);  // the last lap's readers have gone
+      wait_for_earlier_kernels();  // as late as can be; the consumers wait for the loads anyway
+      let_next_kernel_start();
       full.arrive_and_expect(sizeof(Stage));
       load_tile<1>(stage.a, maps.a, first_loaded_row(p, tile), k, full);
 #pragma unroll
       for (int part = 0; part < B_PARTS; ++part)
         load_tile<CLUSTER>(stage.b[part], maps.b, part * p.n + tile.col, k, full);
     }
+    backwards = ZIGZAG && !backwards;
   });
   // The block must stay until the other blocks' consumers have made their last calls on it.
   for (int i = 0; CLUSTER > 1 && i < STAGES; ++i, at.advance())
@@ -210,7 +219,9 @@ __device__ inline void consume(const Params& p, const Maps& maps, Shared& shared
     if (TYPE == TF32X3) memset(acc, 0, sizeof acc);  // the other types' first wgmma does this
     StageSums sums(p, tile, warp);
     int last_stage = 0;
-    for (int k = tile.k_begin; k < tile.k_end; k += BK, at.advance()) {
+    bool started = false;
+#pragma unroll 1
+    for (int left = tile.k_end - tile.k_begin; left > 0; left -= BK, started = true, at.advance()) {
       Stage& stage = shared.stages[at.stage];
       shared.full[at.stage].wait(at.phase);
       if constexpr (A_IN_REGISTERS) {
@@ -219,12 +230,12 @@ __device__ inline void consume(const Params& p, const Maps& maps, Shared& shared
         for (int step = 0; step < STEPS; ++step)
           a[step].load(stage.a, 16 * warp, step * FRAGMENT_K);
         sums.add(stage);
-        multiply(acc, a, stage, k > tile.k_begin);
+        multiply(acc, a, stage, started);
         release(shared.empty[at.stage]);
       } else {
-        multiply(acc, stage, warp, k > tile.k_begin);
+        multiply(acc, stage, warp, started);
         wgmma_wait<1>();  // this stage's products run on, but the last stage's are done
-        if (k > tile.k_begin) release(shared.empty[last_stage]);
+        if (started) release(shared.empty[last_stage]);
         last_stage = at.stage;
         sums.add(stage);
         boxes.store_next();
@@ -259,11 +270,12 @@ extern __shared__ __align__(1024) char shared_bytes[];  // the swizzle repeats e
 
 extern "C" __global__ void CLUSTER_SHAPE __launch_bounds__(THREADS, 1)
     gemm(const __grid_constant__ Maps maps, const Params p) {
-  Shared& shared = *reinterpret_cast<Shared*>(shared_bytes);
-  // The shuffle shows the compiler that all lanes agree, so it can build descriptors once a warp.
+  // A shuffle shows the compiler that all lanes agree, so it can build descriptors once a warp.
+  // It also makes it keep the value, which it would otherwise work out again in every step.
+  const unsigned base = __shfl_sync(0xffffffff, shared_address(shared_bytes), 0);
+  Shared& shared = *static_cast<Shared*>(__cvta_shared_to_generic(base));
   const int warp = __shfl_sync(0xffffffff, threadIdx.x / 32, 0);
-  const bool is_producer = threadIdx.x == 32 * CONSUMER_WARPS;
-  if (is_producer) {
+  if (threadIdx.x == 32 * CONSUMER_WARPS) {
     prefetch_map(maps.a);
     prefetch_map(maps.b);
     if (TMA_STORE == IN_BOXES) prefetch_map(maps.d);
@@ -274,13 +286,11 @@ extern "C" __global__ void CLUSTER_SHAPE __launch_bounds__(THREADS, 1)
     publish_barriers();
   }
   CLUSTER > 1 ? sync_cluster() : __syncthreads();  // the barriers exist before anyone uses them
-  wait_for_earlier_kernels();
-  let_next_kernel_start();
 
   // With three warpgroups a thread gets 168 registers. The producer's can spare most of theirs.
   if (warp >= CONSUMER_WARPS) {
     if (BM == 128) lower_registers_to<40>();
-    if (is_producer) produce(p, maps, shared);
+    if (warp == CONSUMER_WARPS && elect_one()) produce(p, maps, shared);
   } else {
     if (BM == 128) raise_registers_to<232>();
     consume(p, maps, shared, warp);

@@ -7,9 +7,6 @@
 #ifndef HAS_C  // without it C is never read
 #define HAS_C 0
 #endif
-#ifndef VECTOR_STORE  // the rows of C and D are whole, aligned 16-byte vectors
-#define VECTOR_STORE 0
-#endif
 #ifndef PARALLEL_SPLIT  // slices of K write their own partial results, and `finish` adds them up
 #define PARALLEL_SPLIT 0
 #endif

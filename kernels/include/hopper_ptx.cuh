@@ -68,6 +68,15 @@ __device__ inline void fence_async_proxy() {
 
 // ---- TMA: one thread moves a whole box. x runs along a line of the matrix and y across lines.
 
+// True in one lane of the warp. After `lane == 0` the compiler would wrap each copy in a loop over
+// the active lanes, but after this it knows that there is only one.
+__device__ inline bool elect_one() {
+  int elected;
+  asm volatile("{ .reg .pred p;\nelect.sync _|p, 0xffffffff;\nselp.b32 %0, 1, 0, p; }"
+               : "=r"(elected));
+  return elected;
+}
+
 __device__ inline void prefetch_map(const TensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
 }
@@ -124,8 +133,9 @@ __device__ inline void stmatrix(void* row, const unsigned (&r)[4]) {
 
 // ---- Clusters, and registers that move between the warpgroups of a block.
 
+// Orders no memory by itself, which saves a slow fence. publish_barriers has done what is needed.
 __device__ inline void sync_cluster() {
-  asm volatile("barrier.cluster.arrive;\nbarrier.cluster.wait;" ::: "memory");
+  asm volatile("barrier.cluster.arrive.relaxed;\nbarrier.cluster.wait;" ::: "memory");
 }
 
 template <int COUNT>

@@ -16,6 +16,9 @@
 #ifndef SUM_B  // also sum each column of B along K
 #define SUM_B 0
 #endif
+#ifndef VECTOR_STORE  // the rows of C and D are whole, aligned 16-byte vectors
+#define VECTOR_STORE 0
+#endif
 #ifndef GROUP  // rows of tiles that the grid covers before it moves down; see find_tile
 #define GROUP 8
 #endif
@@ -31,7 +34,9 @@ struct Matrix {
   T* data;
   long long row_stride, col_stride;
 
-  __device__ T* at(int row, int col) const { return data + row * row_stride + col * col_stride; }
+  __device__ T* at(int row, int col) const {
+    return data + row * row_stride + col * (VECTOR_STORE ? 1 : col_stride);
+  }
 };
 
 // The one argument of every library kernel: D = alpha·A·B + beta·C.

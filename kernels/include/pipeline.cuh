@@ -9,6 +9,10 @@
 #pragma once
 #include "slab.cuh"
 
+#ifndef COPY_AT_ONCE  // start a stage's copies in one step; quicker when a thread has few
+#define COPY_AT_ONCE 0
+#endif
+
 constexpr int WARPS_N = BN / WN, THREADS = (BM / WM) * WARPS_N * 32;
 static_assert(BM % WM == 0 && BN % WN == 0, "warp tiles must cover the block tile exactly");
 static_assert(WM % 16 == 0 && WN % 16 == 0, "a warp tile's sides must be multiples of 16");
@@ -81,7 +85,7 @@ struct Ring {
 // Multiplies the stage that is being read, and starts to fill the one that was read last.
 template <class Warp>
 __device__ void multiply_stage(Ring& ring, Warp& warp) {
-  constexpr int STEPS = BK / Warp::STEP_K;
+  constexpr int STEPS = BK / Warp::STEP_K, PARTS = COPY_AT_ONCE ? 1 : STEPS - 1;
   static_assert(BK % (2 * Warp::STEP_K) == 0, "BK must be an even number of instructions deep");
   Stage* const stages = shared().stages;
 #pragma unroll
@@ -97,8 +101,8 @@ __device__ void multiply_stage(Ring& ring, Warp& warp) {
     }
     warp.load((step + 1) % 2, stages[ring.reading], (step + 1) % STEPS * Warp::STEP_K);
     // A few copies in each step, so that the tensor cores never wait for a long run of them.
-    ring.a.copy<STEPS - 1>(stages[ring.filling].a, step);
-    ring.b.copy<STEPS - 1>(stages[ring.filling].b, step);
+    ring.a.copy<PARTS>(stages[ring.filling].a, step);
+    ring.b.copy<PARTS>(stages[ring.filling].b, step);
     warp.multiply(step % 2);
   }
 }

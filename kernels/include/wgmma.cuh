@@ -10,11 +10,13 @@ static_assert(BN % 16 == 0 && BN <= 256, "BN must be a multiple of 16, and at mo
 // Tells wgmma where the rows (or columns) from `mn` on, at depth k, lie in a swizzled tile.
 template <class SharedTile>
 __device__ unsigned long long descriptor(SharedTile& tile, int mn, int k) {
-  constexpr unsigned long long TO_NEXT_PANEL = SharedTile::K_MAJOR ? 16 : SharedTile::PANEL_BYTES;
+  constexpr unsigned TO_NEXT_PANEL = SharedTile::K_MAJOR ? 16 : SharedTile::PANEL_BYTES;
   constexpr unsigned long long TO_NEXT_8_LINES = 8 * 128, SWIZZLE_128_BYTES = 1;
-  const unsigned start = shared_address(element(tile, mn, k)) & 0x3ffff;
-  return start / 16 | TO_NEXT_PANEL / 16 << 16 | TO_NEXT_8_LINES / 16 << 32 |
-         SWIZZLE_128_BYTES << 62;
+  // The constant comes last, so that each further k costs one addition.
+  const unsigned start = shared_address(element(tile, mn, 0)) & 0x3ffff;
+  const unsigned deeper = (element(tile, 0, k) - element(tile, 0, 0)) * sizeof(In);
+  const unsigned low = start / 16 + (deeper / 16 | TO_NEXT_PANEL / 16 << 16);
+  return low | TO_NEXT_8_LINES / 16 << 32 | SWIZZLE_128_BYTES << 62;
 }
 
 // Comes before the first wgmma that uses registers which other instructions have touched.

@@ -97,7 +97,7 @@ def fake_gpu(simulator_only, monkeypatch):
         patch.setattr(timing, "ROUNDS", 3)
         patch.setattr(timing, "HOST_CALLS", 1)
         patch.setattr(timing, "MOST_CALLS", 2)
-        patch.setattr(timing.Runner, "_head_start", lambda self, seconds: None)
+        patch.setattr(timing.Runner, "_hold_gpu", lambda self, seconds: None)
         patch.setattr(cublas, "_function", function)
         patch.setattr(cublas, "version", lambda: "1.2.3")
         patch.setattr(peers, "_handle", peers._handle.__wrapped__)

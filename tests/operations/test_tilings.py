@@ -39,7 +39,7 @@ def test_each_tiling(stage, type):
         ("registers", {"TM": 4}, "32 thread tiles"),
         ("mma", {"BN": 96, "WN": 64}, "warp tiles must cover the block tile"),
         ("dmma", {"STAGES": 1}, "STAGES is at least 2"),
-        ("hopper", {"BK": 32}, "BK cannot be chosen"),
+        ("hopper", {"BK": 32}, "BK must be a multiple of the swizzle"),
         ("hopper", {"BM": 96}, "BM must be 64 or 128"),
         ("hopper", {"STAGES": 9, "BN": 256}, "shared memory"),
         ("registers", {"bm": 64}, "has no setting bm"),
@@ -96,6 +96,8 @@ def test_a_stage_that_the_gpu_lacks_is_simulated(monkeypatch):
         ({"BM": 64, "BN": 64, "CLUSTER": 2, "STAGES": 2}, 1),
         ({"BM": 64, "BN": 256, "CLUSTER": 4, "STAGES": 2}, 3),
         ({"BM": 64, "BN": 128, "CLUSTER": 1, "STAGES": 3}, 2),
+        ({"BM": 64, "BN": 64, "BK": 128, "CLUSTER": 2, "STAGES": 2}, 1),
+        ({"BM": 64, "BN": 32, "CLUSTER": 1, "GROUP": 1}, 1),  # every other row runs right to left
         ({"BM": 128, "BN": 48, "CLUSTER": 2, "STAGES": 2, "SERIAL_SPLIT": 1}, 2),
     ],
 )

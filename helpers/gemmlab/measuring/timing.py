@@ -1,7 +1,8 @@
 """Timing calls against each other.
 
-A GPU's clock drifts with its temperature and power, by a tenth within a minute. So the runners
-take turns in many short rounds, in alternating order, and are compared round by round.
+A GPU that works flat out for some tens of milliseconds meets its power limit, and cuts its clock by
+a tenth or more. So the runners take short turns, in alternating order and with a rest before each,
+and are compared round by round.
 """
 
 import functools
@@ -14,7 +15,8 @@ from gemmlab import runtime
 from gemmlab.measuring.workload import kernel
 
 ROUNDS = 11
-BURST_SECONDS = 3e-3  # one runner's turn
+BURST_SECONDS = 1.5e-3  # one runner's turn
+REST_SHARE, LONGEST_REST = 2 / 3, 2e-3  # of a turn's length, and in seconds
 MOST_CALLS = 64  # in a turn
 SECONDS_EACH = 0.12  # a slow runner leaves the rounds when it has had this long
 GRAPH_BELOW = 30e-6  # shorter calls end before the host has queued the next
@@ -63,7 +65,7 @@ class Runner:
 
     def calibrate(self) -> None:
         """Time a single call roughly, on the GPU and on the host."""
-        self._head_start(HOST_BELOW)
+        self._hold_gpu(HOST_BELOW)
         start = self._mark()
         self.host_seconds = self.run()
         self.estimate = max(self._mark().seconds_since(start), 1e-6)
@@ -76,8 +78,8 @@ class Runner:
 
     def take_turn(self) -> tuple[Any, Any]:
         """Queue one burst between two events, without waiting for it."""
-        if not self.graph and 2 * self.host_seconds > self.estimate:
-            self._head_start(self.calls * self.host_seconds)
+        rest = min(REST_SHARE * self.calls * self.estimate, LONGEST_REST)
+        self._hold_gpu(rest if self.graph else max(rest, self.calls * self.host_seconds))
         start = self._mark()
         if self.graph:
             self.graph.replay()
@@ -88,8 +90,8 @@ class Runner:
     def _mark(self) -> Any:
         return tools().Event().record(self.stream)
 
-    def _head_start(self, seconds: float) -> None:
-        """Hold the GPU back, so that it will not run out of queued work and time the host."""
+    def _hold_gpu(self, seconds: float) -> None:
+        """Idle for at least this long. The host gets ahead meanwhile, and so is not timed."""
         kernel("wait")(int(seconds * FASTEST_CLOCK), grid=1, block=1, stream=self.stream)
 
 

@@ -75,15 +75,16 @@ def f64_pipeline(given: Settings, product: Product, operands: Operands, device: 
 
 
 def hopper(given: Settings, product: Product, operands: Operands, device: Device) -> Geometry:
-    bm, bn, bk = given["BM"], given["BN"], 128 // product.a.dtype.itemsize
-    b_lines = bn if operands[1].k_major else round_up(bn, bk)
-    stage = 128 * (bm + b_lines * (2 if product.type == "tf32x3" else 1))
+    size = product.a.dtype.itemsize
+    bm, bn, bk = given["BM"], given["BN"], given.get("BK", given["BK_BYTES"] // size)
+    b_side = bn if operands[1].k_major else round_up(bn, 128 // size)
+    stage = bk * size * (bm + b_side * (2 if product.type == "tf32x3" else 1))
     barriers = 16
 
     # With no packing or finishing in between, the next kernel is likely to be another of these.
     alone = not (given.get("PARALLEL_SPLIT") or operands[0].packed or operands[1].packed)
     settings = (
-        {"CLUSTER": 1, "INVITE_NEXT": int(alone)}
+        {"BK": bk, "CLUSTER": 1, "INVITE_NEXT": int(alone)}
         | given
         | {"TMA_STORE": _way_to_store(given, product)}
     )

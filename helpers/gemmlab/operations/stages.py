@@ -68,7 +68,11 @@ WMMA_TILES = _tilings(
     (64, 64, 32, 32, 0.5),
     (32, 32, 16, 16, 0.3),
 )
-HALF_WARP_TILES = WARP_TILES + _tilings("BM BN BK WM WN", (256, 128, 32, 64, 64, 1.02))
+HALF_WARP_TILES = [
+    *WARP_TILES,
+    *_tilings("BM BN BK WM WN", (256, 128, 32, 64, 64, 1.02)),
+    *_tilings("BM BN BK WM WN STAGES COPY_AT_ONCE", (256, 128, 64, 64, 64, 3, 1, 1.06)),
+]
 SMALL_WARP_TILES = _tilings(
     "BM BN WM WN",
     (128, 64, 32, 32, 0.34),
@@ -85,28 +89,41 @@ F64_WARP_TILES = _tilings(
     (16, 64, 16, 16, 16, 0.50),
 )
 HOPPER_TILES = _tilings(
-    "BM BN CLUSTER",
-    (128, 256, 2, 1.03),
-    (128, 256, 1, 1.08),
-    (128, 208, 2, 0.98),
-    (128, 192, 2, 1.04),
-    (128, 128, 4, 1.04),
-    (128, 128, 2, 0.94),
-    (128, 128, 1, 1.05),
-    (128, 64, 1, 0.70),
-    (128, 32, 1, 0.32),
-    (64, 256, 4, 1.02),
-    (64, 256, 2, 0.79),
-    (64, 256, 1, 0.89),
-    (64, 128, 4, 0.83),
-    (64, 128, 1, 0.77),
-    (64, 64, 4, 0.45),
-    (64, 64, 1, 0.49),
-    (64, 32, 1, 0.27),
-    (64, 16, 1, 0.16),
+    "BM BN BK_BYTES CLUSTER",
+    (128, 256, 128, 2, 1.03),
+    (128, 256, 128, 1, 1.08),
+    (128, 208, 128, 2, 0.98),
+    (128, 192, 128, 2, 1.04),
+    (128, 128, 128, 4, 1.04),
+    (128, 128, 128, 2, 0.94),
+    (128, 128, 128, 1, 1.05),
+    (128, 64, 128, 1, 0.70),
+    (128, 32, 128, 1, 0.35),
+    (64, 256, 128, 4, 1.02),
+    (64, 256, 128, 2, 0.79),
+    (64, 256, 128, 1, 0.89),
+    (64, 192, 128, 4, 0.90),
+    (64, 128, 128, 4, 0.83),
+    (64, 128, 128, 1, 0.77),
+    (64, 128, 256, 1, 0.77),
+    (64, 96, 128, 4, 0.65),
+    (64, 64, 128, 4, 0.55),
+    (64, 64, 128, 1, 0.55),
+    (64, 64, 256, 2, 0.55),
+    (64, 64, 256, 1, 0.55),
+    (64, 32, 128, 4, 0.35),
+    (64, 32, 128, 1, 0.35),
+    (64, 32, 256, 1, 0.35),
+    (64, 16, 128, 1, 0.20),
+    (64, 16, 256, 1, 0.20),
 )
-# tf32x3 keeps two accumulators, so each can be only half as wide.
-NARROW_HOPPER_TILES = [tiling for tiling in HOPPER_TILES if tiling.settings["BN"] <= 128]
+# tf32x3 keeps two accumulators, so each can be only half as wide. A deeper tile would also leave
+# more of its sum to the tensor cores, which truncate.
+NARROW_HOPPER_TILES = [
+    tiling
+    for tiling in HOPPER_TILES
+    if tiling.settings["BN"] <= 128 and tiling.settings["BK_BYTES"] == 128
+]
 ROW_TILES = _tilings("BM", *((rows, 1.0) for rows in (8, 1, 32, 128, 256)))
 
 

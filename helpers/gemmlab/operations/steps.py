@@ -81,8 +81,9 @@ def params(choice: Choice, partials: Partials) -> Arguments:
 def maps_and_params(choice: Choice, partials: Partials, backend: Backend) -> Arguments:
     """The Maps struct of kernels/hopper.cu, and then its Params."""
     product, settings, (a, b) = choice.product, choice.geometry.settings, choice.operands
-    a_map = _operand_map(product, "a", a, choice.geometry.tile[0], 1, backend)
-    b_map = _operand_map(product, "b", b, choice.geometry.tile[1], choice.cluster, backend)
+    rows, cols, depth = choice.geometry.tile
+    a_map = _operand_map(product, "a", a, rows if a.k_major else depth, backend)
+    b_map = _operand_map(product, "b", b, (cols if b.k_major else depth) // choice.cluster, backend)
     d_map = (
         _result_map(choice, partials, backend)
         if settings["TMA_STORE"] == IN_BOXES
@@ -93,13 +94,13 @@ def maps_and_params(choice: Choice, partials: Partials, backend: Backend) -> Arg
 
 
 def _operand_map(
-    product: Product, name: str, operand: Operand, extent: int, sharers: int, backend: Backend
+    product: Product, name: str, operand: Operand, box_lines: int, backend: Backend
 ) -> Callable[[Addresses], bytes]:
     lines, size = operand.lines, operand.lines.dtype.itemsize
     element = {"int8": "u8", "tf32x3": "f32"}.get(product.type, product.type)
     if product.type == "tf32" and product.sums == name:
         element = "f32"  # a "tf32" map rounds as it loads, and the sums should see every bit
-    box = (128 // size, (extent if operand.k_major else 128 // size) // sharers)
+    box = (128 // size, box_lines)
     description = (element, (lines.cols, lines.rows), (lines.pitch * size,), box, 128)
     return lambda at: backend.tensor_map(at[lines.slot] + lines.offset, *description)
 
