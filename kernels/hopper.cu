@@ -41,6 +41,10 @@ struct Maps {
   TensorMap a, b, d;
 };
 
+// For a value that all lanes agree on. After a shuffle the compiler knows that they do, and it keeps
+// the value where it would have worked it out later, or again in every step.
+__device__ inline int computed_now(int value) { return __shfl_sync(0xffffffff, value, 0); }
+
 // A place in the ring. The phase tells this lap from the last.
 struct Cursor {
   int stage = 0, phase = 0;
@@ -218,6 +222,7 @@ __device__ inline void consume(const Params& p, const Maps& maps, Shared& shared
     Accumulator acc;
     if (TYPE == TF32X3) memset(acc, 0, sizeof acc);  // the other types' first wgmma does this
     StageSums sums(p, tile, warp);
+    const int top = computed_now(first_loaded_row(p, tile) + 16 * warp);  // while tiles arrive
     int last_stage = 0;
     bool started = false;
 #pragma unroll 1
@@ -248,7 +253,6 @@ __device__ inline void consume(const Params& p, const Maps& maps, Shared& shared
     accumulator_is_ready(acc);
 
     const Turn turn(p, tile);
-    const int top = first_loaded_row(p, tile) + 16 * warp;
     if (top >= tile.row && top < p.m) {
       if (TMA_STORE == IN_BOXES) boxes.take(p, tile, acc, top);
       if (TMA_STORE == IN_ROWS) store_rows(p, tile, shared.staging[warp], acc, top);
@@ -270,11 +274,9 @@ extern __shared__ __align__(1024) char shared_bytes[];  // the swizzle repeats e
 
 extern "C" __global__ void CLUSTER_SHAPE __launch_bounds__(THREADS, 1)
     gemm(const __grid_constant__ Maps maps, const Params p) {
-  // A shuffle shows the compiler that all lanes agree, so it can build descriptors once a warp.
-  // It also makes it keep the value, which it would otherwise work out again in every step.
-  const unsigned base = __shfl_sync(0xffffffff, shared_address(shared_bytes), 0);
+  const unsigned base = computed_now(shared_address(shared_bytes));
   Shared& shared = *static_cast<Shared*>(__cvta_shared_to_generic(base));
-  const int warp = __shfl_sync(0xffffffff, threadIdx.x / 32, 0);
+  const int warp = computed_now(threadIdx.x / 32);
   if (threadIdx.x == 32 * CONSUMER_WARPS) {
     prefetch_map(maps.a);
     prefetch_map(maps.b);

@@ -6,29 +6,34 @@ common factor, which leaves the order alone.
 
 from gemmlab.runtime import Device
 
+from .geometry import IN_ROWS
 from .product import Product, accumulator, ceil_div, round_up
 from .stage import Choice
 
 H100_SMS = 132
+LINE = 128  # bytes in a cache line
+GROUP = 8  # as in kernels/include/params.cuh
 L2_BYTES = 30e6  # that stay in the cache from one call to the next
 
 # In microseconds, and bytes a microsecond.
-PACK_LAUNCH = 1.2
-FINISH_LAUNCH = 1.7
-FINISH_PER_SLICE = 0.0071
-FINISH_RATE = 4e6
-UNCACHED_WAIT = 2.5  # times as long as a step waits for L2
-MEMORY_RATE = 3.3e6
-L2_RATE = 5e6
-SHORT_RUN = 61  # bytes' worth of time lost on each run of neighbours that a tile loads
-STRADDLING_RUN = 11  # and more if it lies across two cache lines
-EDGE_LINE = 0.001  # for TMA to make up a line that lies past an edge
-SHORT_LINE = 0.002  # or to fill out one that K ends in
-L2_PEAK = 1.3e7
-MULTICAST_COST = 1.2  # without it, L2 merges some neighbouring SMs' requests by itself
-ROW_STORE_COST = 1.5  # of a Hopper tile that is no whole number of boxes
+PACK_LAUNCH = 1.4
+FINISH_LAUNCH = 2.2
+FINISH_PER_SLICE = 0.0037
+FINISH_RATE = 3.6e6
+UNCACHED_WAIT = 1.8  # times as long as a step waits for L2
+MEMORY_RATE = 3.1e6
+L2_RATE = 5.2e6
+SHORT_RUN = 68  # bytes' worth of time lost on each run of neighbours that threads load
+STRADDLING_RUN = 73  # and on each that TMA loads across two cache lines
+EDGE_LINE = 0.00017  # for TMA to make up a line that lies past an edge
+SHORT_LINE = 0.001  # or to fill out one that K ends in
+CROWDING = 0.0012  # for each block that asks for the same cache line at the same time
+CROWDED_STRADDLE = 1.8  # times as long, if neighbouring lines of the operand share cache lines
+L2_PEAK = 1.1e7
+MULTICAST_COST = 1.3  # without it, L2 merges some neighbouring SMs' requests by itself
+ROW_STORE_COST = 2.1  # of a Hopper tile that is stored in rows, against one in boxes
 FULL_WARPS = 8  # an SM needs about this many to keep its arithmetic busy
-FEW_WARPS_LOSS = 0.22
+FEW_WARPS_LOSS = 0.19
 
 
 def estimate(choice: Choice, device: Device) -> float:
@@ -42,7 +47,9 @@ def estimate(choice: Choice, device: Device) -> float:
     room = choice.geometry.blocks_per_sm
     per_sm = ceil_div(choice.tiles * slices, choice.usable_sms(device))
     rounds, rest = divmod(per_sm, room)
-    step_loads = loaded / choice.stage.costs.load_rate / 1e3 + _edge_time(choice, per_sm)
+    step_loads = loaded / choice.stage.costs.load_rate / 1e3
+    if choice.stage.arguments == "maps":
+        step_loads = _slower(step_loads + _edge_time(choice, per_sm), _crowding(choice, device))
     busy = rounds * _round(choice, room, step_loads, out_size)
     busy += rest and _round(choice, rest, step_loads, out_size)
 
@@ -73,7 +80,7 @@ def _round(choice: Choice, blocks: int, step_loads: float, out_size: int) -> flo
     stored *= _scatter(product) if choice.slices == 1 else 1
     fixed = costs.block
     if choice.stage.arguments == "maps":
-        stored *= ROW_STORE_COST if cols * out_size % 128 else 1
+        stored *= ROW_STORE_COST if choice.geometry.settings["TMA_STORE"] == IN_ROWS else 1
         fixed += (rows + cols) * SHORT_LINE * (-product.k % depth) / depth
     return steps * step + fixed + blocks * stored / costs.store_rate / 1e3
 
@@ -81,24 +88,43 @@ def _round(choice: Choice, blocks: int, step_loads: float, out_size: int) -> flo
 def _loaded_per_step(choice: Choice) -> float:
     """The bytes that a block asks of L2, with a surcharge for short or misaligned runs."""
     product, (rows, cols, depth) = choice.product, choice.geometry.tile
-    size, extents = product.a.dtype.itemsize, (min(rows, product.m), min(cols, product.n))
+    size, has_tma = product.a.dtype.itemsize, choice.stage.arguments == "maps"
+    if has_tma and not choice.operands[1].k_major:
+        cols = round_up(cols, LINE // size)  # TMA loads whole panels
+    extents = min(rows, product.m), min(cols, product.n)
     total = 0.0
-    for operand, extent, sharers in zip(choice.operands, extents, (1, choice.cluster), strict=True):
-        run = size * (depth if operand.k_major else extent)
-        straddles = not operand.packed and operand.lines.pitch * size % 128
-        surcharge = (SHORT_RUN + (STRADDLING_RUN if straddles else 0)) / max(run, 32)
-        total += extent * depth * size * (1 + surcharge) / sharers
+    for side, sharers in enumerate((1, choice.cluster)):
+        run = size * (depth if choice.operands[side].k_major else extents[side])
+        lost = STRADDLING_RUN * _straddles(choice, side) if has_tma else SHORT_RUN
+        total += extents[side] * depth * size * (1 + lost / max(run, 32)) / sharers
     return total
+
+
+def _straddles(choice: Choice, side: int) -> bool:
+    """Whether the runs that tiles load from A (side 0) or B (side 1) start inside cache lines."""
+    operand, extent = choice.operands[side], choice.geometry.tile[side]
+    pitch = 0 if operand.packed else operand.lines.pitch
+    apart = 0 if operand.k_major or extent >= operand.lines.cols else extent
+    return bool((pitch | apart) * operand.lines.dtype.itemsize % LINE)
+
+
+def _crowding(choice: Choice, device: Device) -> float:
+    """The least time of a step. Blocks that load the same tile queue at the same parts of L2."""
+    product, (rows, cols, depth) = choice.product, choice.geometry.tile
+    running = min(choice.tiles, choice.usable_sms(device))
+    high = max(GROUP * choice.cluster, running / ceil_div(product.n, cols))
+    high = min(high, round_up(ceil_div(product.m, rows), choice.cluster))
+    readers = running / high, high / choice.cluster
+    worst = max(n * CROWDED_STRADDLE ** _straddles(choice, side) for side, n in enumerate(readers))
+    return CROWDING * worst * depth * product.a.dtype.itemsize / LINE
 
 
 def _edge_time(choice: Choice, per_sm: int) -> float:
     """What the lines past the edges add to each step."""
-    product, (rows, cols, _) = choice.product, choice.geometry.tile
-    if choice.stage.arguments != "maps":
-        return 0
+    product, (rows, cols, depth) = choice.product, choice.geometry.tile
     # Only a product with fewer rows than a tile misses many: see first_loaded_row in hopper.cu.
     lines = max(0, rows - product.m) + -product.n % cols / min(per_sm, ceil_div(product.n, cols))
-    return lines * EDGE_LINE
+    return lines * EDGE_LINE * depth * product.a.dtype.itemsize / LINE
 
 
 def _slower(*times: float) -> float:

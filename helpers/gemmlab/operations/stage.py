@@ -131,9 +131,8 @@ class Stage:
 def _variant(
     stage: Stage, file: str, name: str | None, settings: tuple[tuple[str, Any], ...]
 ) -> Stage:
-    known = (
-        words_in(file) | {"SERIAL_SPLIT"} | ({"PERSISTENT"} if stage.arguments == "maps" else set())
-    )
+    read_by_the_host = {"PERSISTENT", "BK_BYTES"} if stage.arguments == "maps" else set()
+    known = words_in(file) | {"SERIAL_SPLIT"} | read_by_the_host
     for key, _ in settings:
         if key in SET_BY_THE_CALL:
             raise ValueError(
