@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from gemmlab.runtime import Device
 
-from .estimating import estimate
+from .estimating import L2_BYTES, estimate
 from .product import Product, ceil_div, round_up, type_name
 from .stage import Choice, Settings, Stage, Support, Tiling
 from .stages import STAGES
@@ -26,7 +26,23 @@ def choose(product: Product, stage: Stage | None, split_k: int | None, device: D
     choices = [c for each, form in options for c in choices_for(form, each, split_k, device)]
     # If none fits, go on with one all the same: the compiler or the launch will name the cause.
     fitting = [each for each in choices if each.geometry.shared <= device.shared_per_block]
-    return min(fitting or choices, key=lambda choice: estimate(choice, device))
+    best = min(fitting or choices, key=lambda choice: estimate(choice, device))
+    if _invites_next(best, device):
+        settings = {"INVITE_NEXT": 1} | best.geometry.settings
+        return best._replace(geometry=best.geometry._replace(settings=settings))
+    return best
+
+
+def _invites_next(choice: Choice, device: Device) -> bool:
+    """Whether the next kernel, likely to be another of these, should take SMs as they come free."""
+    if choice.stage.arguments != "maps" or not choice.stage.settings.get("EARLY_START"):
+        return False
+    if choice.slices > 1 or any(operand.packed for operand in choice.operands):
+        return False  # the next kernel is one that finishes or packs
+    # If the idle SMs hold only part of the next grid, blocks move around from call to call. Each
+    # half of L2 then needs its own copy of the operands, and large ones no longer fit.
+    moves = 0.5 < choice.tiles / choice.usable_sms(device) < 0.8
+    return not (moves and 2 * (choice.product.a.nbytes + choice.product.b.nbytes) > L2_BYTES)
 
 
 def _fast_options(product: Product, device: Device) -> list[tuple[Stage, Product]]:

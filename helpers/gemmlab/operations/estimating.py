@@ -29,6 +29,7 @@ EDGE_LINE = 0.00017  # for TMA to make up a line that lies past an edge
 SHORT_LINE = 0.001  # or to fill out one that K ends in
 CROWDING = 0.0012  # for each block that asks for the same cache line at the same time
 CROWDED_STRADDLE = 1.8  # times as long, if neighbouring lines of the operand share cache lines
+SUMMING_STEP = 0.3  # for a Hopper warp to sum its band of one panel along K
 L2_PEAK = 1.1e7
 MULTICAST_COST = 1.3  # without it, L2 merges some neighbouring SMs' requests by itself
 ROW_STORE_COST = 2.1  # of a Hopper tile that is stored in rows, against one in boxes
@@ -74,6 +75,8 @@ def _round(choice: Choice, blocks: int, step_loads: float, out_size: int) -> flo
     idle = FEW_WARPS_LOSS * max(0, FULL_WARPS / warps - 1) ** 0.5
     arithmetic = 2 * rows * cols * depth * (1 + idle) / (choice.speed * 1e6 / H100_SMS)
     wait = costs.step * (UNCACHED_WAIT if product.a.nbytes + product.b.nbytes > L2_BYTES else 1)
+    if product.sums and choice.stage.arguments == "maps":
+        wait += SUMMING_STEP * _panels(choice)
     step = _slower(blocks * arithmetic, blocks * step_loads, wait)
 
     stored: float = min(rows, product.m) * min(cols, product.n) * out_size
@@ -110,21 +113,26 @@ def _straddles(choice: Choice, side: int) -> bool:
 
 def _crowding(choice: Choice, device: Device) -> float:
     """The least time of a step. Blocks that load the same tile queue at the same parts of L2."""
-    product, (rows, cols, depth) = choice.product, choice.geometry.tile
+    product, (rows, cols, _) = choice.product, choice.geometry.tile
     running = min(choice.tiles, choice.usable_sms(device))
     high = max(GROUP * choice.cluster, running / ceil_div(product.n, cols))
     high = min(high, round_up(ceil_div(product.m, rows), choice.cluster))
     readers = running / high, high / choice.cluster
     worst = max(n * CROWDED_STRADDLE ** _straddles(choice, side) for side, n in enumerate(readers))
-    return CROWDING * worst * depth * product.a.dtype.itemsize / LINE
+    return CROWDING * worst * _panels(choice)
 
 
 def _edge_time(choice: Choice, per_sm: int) -> float:
     """What the lines past the edges add to each step."""
-    product, (rows, cols, depth) = choice.product, choice.geometry.tile
+    product, (rows, cols, _) = choice.product, choice.geometry.tile
     # Only a product with fewer rows than a tile misses many: see first_loaded_row in hopper.cu.
     lines = max(0, rows - product.m) + -product.n % cols / min(per_sm, ceil_div(product.n, cols))
-    return lines * EDGE_LINE * depth * product.a.dtype.itemsize / LINE
+    return lines * EDGE_LINE * _panels(choice)
+
+
+def _panels(choice: Choice) -> float:
+    """The depth of a tile, in cache lines."""
+    return choice.geometry.tile[2] * choice.product.a.dtype.itemsize / LINE
 
 
 def _slower(*times: float) -> float:

@@ -81,13 +81,7 @@ def hopper(given: Settings, product: Product, operands: Operands, device: Device
     stage = bk * size * (bm + b_side * (2 if product.type == "tf32x3" else 1))
     barriers = 16
 
-    # With no packing or finishing in between, the next kernel is likely to be another of these.
-    alone = not (given.get("PARALLEL_SPLIT") or operands[0].packed or operands[1].packed)
-    settings = (
-        {"BK": bk, "CLUSTER": 1, "INVITE_NEXT": int(alone)}
-        | given
-        | {"TMA_STORE": _way_to_store(given, product)}
-    )
+    settings = {"BK": bk, "CLUSTER": 1} | given | {"TMA_STORE": _way_to_store(given, product)}
     staging = bm // 16 * (8 * 528 if settings["TMA_STORE"] == IN_ROWS else 2 * 16 * 128)
     settings.setdefault("STAGES", min(8, (device.shared_per_block - staging) // (stage + barriers)))
     shared = settings["STAGES"] * (stage + barriers) + staging
