@@ -41,8 +41,8 @@ struct Maps {
   TensorMap a, b, d;
 };
 
-// For a value that all lanes agree on. After a shuffle the compiler knows that they do, and it keeps
-// the value where it would have worked it out later, or again in every step.
+// For a value that all lanes agree on. After a shuffle the compiler knows that they do. It also
+// keeps the value, where it would have worked it out later, or again in every step.
 __device__ inline int computed_now(int value) { return __shfl_sync(0xffffffff, value, 0); }
 
 // A place in the ring. The phase tells this lap from the last.

@@ -85,7 +85,8 @@ struct Ring {
 // Multiplies the stage that is being read, and starts to fill the one that was read last.
 template <class Warp>
 __device__ void multiply_stage(Ring& ring, Warp& warp) {
-  constexpr int STEPS = BK / Warp::STEP_K, PARTS = COPY_AT_ONCE ? 1 : STEPS - 1;
+  constexpr int STEPS = BK / Warp::STEP_K;
+  constexpr int PARTS = COPY_AT_ONCE ? 1 : STEPS - 1, FIRST = COPY_AT_ONCE ? STEPS / 4 : 0;
   static_assert(BK % (2 * Warp::STEP_K) == 0, "BK must be an even number of instructions deep");
   Stage* const stages = shared().stages;
 #pragma unroll
@@ -101,8 +102,8 @@ __device__ void multiply_stage(Ring& ring, Warp& warp) {
     }
     warp.load((step + 1) % 2, stages[ring.reading], (step + 1) % STEPS * Warp::STEP_K);
     // A few copies in each step, so that the tensor cores never wait for a long run of them.
-    ring.a.copy<PARTS>(stages[ring.filling].a, step);
-    ring.b.copy<PARTS>(stages[ring.filling].b, step);
+    ring.a.copy<PARTS>(stages[ring.filling].a, step - FIRST);
+    ring.b.copy<PARTS>(stages[ring.filling].b, step - FIRST);
     warp.multiply(step % 2);
   }
 }

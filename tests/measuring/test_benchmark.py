@@ -98,6 +98,16 @@ def test_runners_take_turns_and_a_slow_one_leaves_early(fake_gpu):
     assert order == ["a", "b", "slow", "b", "a", "a", "b"]
 
 
+def test_the_gpu_rests_before_each_turn_and_lets_a_slow_host_get_ahead(fake_gpu, monkeypatch):
+    held = []
+    monkeypatch.setattr(timing.Runner, "_hold_gpu", lambda self, seconds: held.append(seconds))
+    for estimate, host_seconds in (1.5e-3, 0), (1, 0), (1.5e-3, 0.01):
+        timing.Runner(
+            lambda _: None, None, estimate=estimate, host_seconds=host_seconds
+        ).take_turn()
+    assert held == pytest.approx([1e-3, timing.LONGEST_REST, 0.01])
+
+
 def test_operands_are_normal_and_samples_take_in_the_edges():
     work = Workload(Problem(150, 100, 70, "bf16", "tn"))
     a = gl.to_host(work.a)

@@ -87,10 +87,8 @@ def choices_for(
 
         # The splits worth a look give every SM a whole number of blocks.
         fills = (0.5, 1, 2, 3, 4, whole.blocks_per_sm, 2 * whole.blocks_per_sm) if may_split else ()
-        counts = [
-            1,
-            *(max(1, int(fill * unsplit.usable_sms(device) / unsplit.tiles)) for fill in fills),
-        ]
+        sms_per_tile = unsplit.usable_sms(device) / unsplit.tiles
+        counts = [1, *(max(1, int(fill * sms_per_tile)) for fill in fills)]
         depths = {ceil_div(steps, count) for count in ([split_k] if split_k else counts)}
         if steps in depths:
             yield unsplit

@@ -16,25 +16,26 @@ GROUP = 8  # as in kernels/include/params.cuh
 L2_BYTES = 30e6  # that stay in the cache from one call to the next
 
 # In microseconds, and bytes a microsecond.
-PACK_LAUNCH = 1.4
-FINISH_LAUNCH = 2.2
-FINISH_PER_SLICE = 0.0037
-FINISH_RATE = 3.6e6
-UNCACHED_WAIT = 1.8  # times as long as a step waits for L2
-MEMORY_RATE = 3.1e6
-L2_RATE = 5.2e6
-SHORT_RUN = 68  # bytes' worth of time lost on each run of neighbours that threads load
-STRADDLING_RUN = 73  # and on each that TMA loads across two cache lines
-EDGE_LINE = 0.00017  # for TMA to make up a line that lies past an edge
-SHORT_LINE = 0.001  # or to fill out one that K ends in
+PACK_LAUNCH = 1.3
+FINISH_LAUNCH = 2.1
+FINISH_PER_SLICE = 0.0033
+FINISH_RATE = 3.1e6
+UNCACHED_WAIT = 2.3  # times as long as a step waits for L2
+MEMORY_RATE = 3.2e6
+L2_RATE = 5.4e6
+SHORT_RUN = 72  # bytes' worth of time lost on each run of neighbours that threads load
+STRADDLING_RUN = 85  # and on each that TMA loads across two cache lines
+EDGE_LINE = 8e-05  # for TMA to make up a line that lies past an edge
+SHORT_LINE = 0.00086  # or to fill out one that K ends in
 CROWDING = 0.0012  # for each block that asks for the same cache line at the same time
 CROWDED_STRADDLE = 1.8  # times as long, if neighbouring lines of the operand share cache lines
-SUMMING_STEP = 0.3  # for a Hopper warp to sum its band of one panel along K
-L2_PEAK = 1.1e7
+SUMMING_STEP = 0.2  # for a Hopper warpgroup to sum its share of a panel along K
+DETOUR_STEP = 0.16  # or to transpose its share of an f32 A in registers
+L2_PEAK = 1.2e7
 MULTICAST_COST = 1.3  # without it, L2 merges some neighbouring SMs' requests by itself
 ROW_STORE_COST = 2.1  # of a Hopper tile that is stored in rows, against one in boxes
 FULL_WARPS = 8  # an SM needs about this many to keep its arithmetic busy
-FEW_WARPS_LOSS = 0.19
+FEW_WARPS_LOSS = 0.15
 
 
 def estimate(choice: Choice, device: Device) -> float:
@@ -75,8 +76,10 @@ def _round(choice: Choice, blocks: int, step_loads: float, out_size: int) -> flo
     idle = FEW_WARPS_LOSS * max(0, FULL_WARPS / warps - 1) ** 0.5
     arithmetic = 2 * rows * cols * depth * (1 + idle) / (choice.speed * 1e6 / H100_SMS)
     wait = costs.step * (UNCACHED_WAIT if product.a.nbytes + product.b.nbytes > L2_BYTES else 1)
-    if product.sums and choice.stage.arguments == "maps":
-        wait += SUMMING_STEP * _panels(choice)
+    if choice.stage.arguments == "maps":
+        summing = SUMMING_STEP * rows / 64 if product.sums else 0
+        detour = DETOUR_STEP if product.type == "tf32" and not choice.operands[0].k_major else 0
+        wait += max(summing, detour) * _panels(choice)
     step = _slower(blocks * arithmetic, blocks * step_loads, wait)
 
     stored: float = min(rows, product.m) * min(cols, product.n) * out_size

@@ -1,0 +1,38 @@
+"""What the planner decides for an H100. Nothing is multiplied."""
+
+import numpy as np
+import pytest
+
+import gemmlab as gl
+
+
+@pytest.fixture(autouse=True)
+def simulated_h100(monkeypatch):
+    monkeypatch.setenv("GEMMLAB_BACKEND", "sim")
+    monkeypatch.setenv("GEMMLAB_DEVICE", "h100")
+
+
+def plan(m, n, k, stage=None):
+    return gl.plan(np.empty((m, k), np.float16), np.empty((k, n), np.float16, "F"), stage=stage)
+
+
+@pytest.mark.parametrize(("tiles", "blocks"), [(6, 6), (132, 132), (134, 68), (512, 128)])
+def test_a_persistent_grid_has_no_more_blocks_than_its_rounds_need(tiles, blocks):
+    stage = gl.STAGES["hopper"].variant(BM=64, BN=64, CLUSTER=2)
+    (step,) = plan(64 * tiles, 64, 64, stage).steps
+    assert f": {blocks} blocks" in step.description
+
+
+@pytest.mark.parametrize(
+    ("tiles", "k", "invites"),
+    [(60, 4096, True), (80, 4096, False), (80, 256, True), (128, 4096, True), (128, 4095, False)],
+)
+def test_the_next_kernel_is_invited_unless_that_would_cost_the_cache(tiles, k, invites):
+    stage = gl.STAGES["hopper"].variant(BM=64, BN=64, CLUSTER=1, EARLY_START=1)
+    assert plan(64 * tiles, 64, k, stage).defines.get("INVITE_NEXT", 0) == invites
+
+
+def test_a_few_rows_are_not_shared_out_to_a_crowd_of_narrow_tiles():
+    (step,) = plan(16, 2064, 752).steps
+    blocks = int(step.description.split(": ")[1].split()[0])
+    assert blocks < 2064 / 32
