@@ -25,7 +25,7 @@ def test_a_persistent_grid_has_no_more_blocks_than_its_rounds_need(tiles, blocks
 
 @pytest.mark.parametrize(
     ("tiles", "k", "invites"),
-    [(60, 4096, True), (80, 4096, False), (80, 256, True), (128, 4096, True), (128, 4095, False)],
+    [(60, 4096, True), (160, 4096, False), (80, 256, True), (128, 4096, True), (128, 4095, False)],
 )
 def test_the_next_kernel_is_invited_unless_that_would_cost_the_cache(tiles, k, invites):
     stage = gl.STAGES["hopper"].variant(BM=64, BN=64, CLUSTER=1, EARLY_START=1)

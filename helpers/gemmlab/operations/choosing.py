@@ -37,11 +37,11 @@ def _invites_next(choice: Choice, device: Device) -> bool:
     """Whether the next kernel, likely to be another of these, should take SMs as they come free."""
     if choice.stage.arguments != "maps" or not choice.stage.settings.get("EARLY_START"):
         return False
-    if choice.slices > 1 or any(operand.packed for operand in choice.operands):
+    if choice.slices != 1 or any(operand.packed for operand in choice.operands):
         return False  # the next kernel is one that finishes or packs
     # If the idle SMs hold only part of the next grid, blocks move around from call to call. Each
     # half of L2 then needs its own copy of the operands, and large ones no longer fit.
-    moves = 0.5 < choice.tiles / choice.usable_sms(device) < 0.8
+    moves = 0.5 < choice.persistent_blocks(device) / choice.usable_sms(device) < 0.8
     return not (moves and 2 * (choice.product.a.nbytes + choice.product.b.nbytes) > L2_BYTES)
 
 

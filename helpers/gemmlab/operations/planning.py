@@ -112,10 +112,8 @@ def _add_library(plan: Plan, choice: Choice) -> None:
         choice = choice._replace(operands=_add_packing(plan, choice, choice.operands))
         grid, arguments = (choice.tiles, max(1, choice.slices)), steps.params(choice, partials)
         if choice.stage.arguments == "maps":
-            # The fewest blocks that finish in as few rounds as the whole GPU would.
-            work, resident = choice.tiles * choice.slices, choice.usable_sms(plan.backend.device)
-            rounds = ceil_div(work, resident) if defines.get("PERSISTENT", True) else 1
-            grid = (round_up(ceil_div(work, rounds), choice.cluster), 1)
+            blocks = choice.persistent_blocks(plan.backend.device)
+            grid = (blocks if defines.get("PERSISTENT", True) else choice.tiles * choice.slices, 1)
             arguments = steps.maps_and_params(choice, partials, plan.backend)
         kernel = module.get_function("gemm")
         plan.steps.append(

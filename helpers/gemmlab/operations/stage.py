@@ -168,6 +168,11 @@ class Choice(NamedTuple):
         count = device.sm_count * 10 // 11 if self.cluster > 2 else device.sm_count
         return max(1, count // self.cluster) * self.cluster
 
+    def persistent_blocks(self, device: Device) -> int:
+        """The fewest blocks that finish in as few rounds as the whole GPU would."""
+        work = self.tiles * self.slices
+        return round_up(ceil_div(work, ceil_div(work, self.usable_sms(device))), self.cluster)
+
     @property
     def tiles(self) -> int:
         rows, cols, _ = self.geometry.tile
