@@ -52,6 +52,9 @@ struct Warp {
   }
 };
 
+#include "last_wave.cuh"
+
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM) gemm(const Params p) {
+  if constexpr (CUT_LAST_WAVE) return gemm_with_cut_last_wave<Warp>(p);
   pipelined_gemm<Warp>(p);
 }

@@ -75,12 +75,16 @@ __device__ inline int first_loaded_row(const Params& p, const Tile& tile) {
 }
 
 // When SHARERS blocks need the same tile, each loads a share of its lines for all of them.
+// A box that lies wholly past `size` feeds no stored result, so it too takes data instead of zeros.
 template <int SHARERS, class SharedTile>
-__device__ void load_tile(SharedTile& to, const TensorMap& map, int mn, int k, Barrier& full) {
+__device__ void load_tile(SharedTile& to, const TensorMap& map, int mn, int size, int k,
+                          Barrier& full) {
+  constexpr bool K_MAJOR = SharedTile::K_MAJOR;
   const int line = blockIdx.x % SHARERS * (SharedTile::LINES / SHARERS);
 #pragma unroll
   for (int along = 0; along < SharedTile::WIDTH; along += SharedTile::PANEL_WIDTH) {
-    const int x = (SharedTile::K_MAJOR ? k : mn) + along, y = (SharedTile::K_MAJOR ? mn : k) + line;
+    const int wanted = mn + (K_MAJOR ? line : along), first = wanted < size ? wanted : mn;
+    const int x = K_MAJOR ? k + along : first, y = K_MAJOR ? first : k + line;
     if constexpr (SHARERS == 1) {
       tma_load(to.in_line(0, along), map, x, y, full);
     } else {
@@ -103,10 +107,10 @@ __device__ inline void produce(const Params& p, const Maps& maps, Shared& shared
       wait_for_earlier_kernels();  // as late as can be; the consumers wait for the loads anyway
       let_next_kernel_start();
       full.arrive_and_expect(sizeof(Stage));
-      load_tile<1>(stage.a, maps.a, first_loaded_row(p, tile), k, full);
+      load_tile<1>(stage.a, maps.a, first_loaded_row(p, tile), p.m, k, full);
 #pragma unroll
       for (int part = 0; part < B_PARTS; ++part)
-        load_tile<CLUSTER>(stage.b[part], maps.b, part * p.n + tile.col, k, full);
+        load_tile<CLUSTER>(stage.b[part], maps.b, part * p.n + tile.col, B_PARTS * p.n, k, full);
     }
     backwards = ZIGZAG && !backwards;
   });

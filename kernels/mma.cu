@@ -97,7 +97,10 @@ struct SummingWarp : Warp {
 };
 
 #ifndef OWN_KERNEL  // a file that includes this one brings its own entry point
+#include "persistent.cuh"
+
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM) gemm(const Params p) {
+  if constexpr (PERSISTENT) return persistent_gemm<Warp>(p);
   const Tile tile = find_tile<BM, BN>(p, blockIdx.x, blockIdx.y);
   if (!owns_sums(tile)) return pipelined_gemm<Warp>(p);
 

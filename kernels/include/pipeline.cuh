@@ -9,10 +9,6 @@
 #pragma once
 #include "slab.cuh"
 
-#ifndef COPY_AT_ONCE  // start a stage's copies in one step; quicker when a thread has few
-#define COPY_AT_ONCE 0
-#endif
-
 constexpr int WARPS_N = BN / WN, THREADS = (BM / WM) * WARPS_N * 32;
 static_assert(BM % WM == 0 && BN % WN == 0, "warp tiles must cover the block tile exactly");
 static_assert(WM % 16 == 0 && WN % 16 == 0, "a warp tile's sides must be multiples of 16");
@@ -44,7 +40,7 @@ struct Copier {
                     SharedTile::LINES % LINES_AT_ONCE == 0,
                 "a tile's 16-byte chunks must divide evenly among the block's threads");
 
-  const int line = threadIdx.x / PER_LINE, along = threadIdx.x % PER_LINE * CHUNK;
+  int line = threadIdx.x / PER_LINE, along = threadIdx.x % PER_LINE * CHUNK;
   const In* from;
   unsigned pitch;
   int lines_left, elements_left;  // between this thread's first chunk and the two edges
@@ -86,7 +82,6 @@ struct Ring {
 template <class Warp>
 __device__ void multiply_stage(Ring& ring, Warp& warp) {
   constexpr int STEPS = BK / Warp::STEP_K;
-  constexpr int PARTS = COPY_AT_ONCE ? 1 : STEPS - 1, FIRST = COPY_AT_ONCE ? STEPS / 4 : 0;
   static_assert(BK % (2 * Warp::STEP_K) == 0, "BK must be an even number of instructions deep");
   Stage* const stages = shared().stages;
 #pragma unroll
@@ -102,14 +97,13 @@ __device__ void multiply_stage(Ring& ring, Warp& warp) {
     }
     warp.load((step + 1) % 2, stages[ring.reading], (step + 1) % STEPS * Warp::STEP_K);
     // A few copies in each step, so that the tensor cores never wait for a long run of them.
-    ring.a.copy<PARTS>(stages[ring.filling].a, step - FIRST);
-    ring.b.copy<PARTS>(stages[ring.filling].b, step - FIRST);
+    ring.a.copy<STEPS - 1>(stages[ring.filling].a, step);
+    ring.b.copy<STEPS - 1>(stages[ring.filling].b, step);
     warp.multiply(step % 2);
   }
 }
 
-template <class Warp>
-__device__ void main_loop(const Params& p, const Tile& tile, Warp& warp) {
+__device__ inline Ring start_ring(const Params& p, const Tile& tile) {
   Stage* const stages = shared().stages;
   Ring ring = {{p.a, tile.row, p.m, tile}, {p.b, tile.col, p.n, tile}};
   wait_for_earlier_kernels();
@@ -123,8 +117,13 @@ __device__ void main_loop(const Params& p, const Tile& tile, Warp& warp) {
   }
   wait_for_copies<STAGES - 2>();
   __syncthreads();  // every thread's share of the first stage has landed
-  warp.load(0, stages[0], 0);
+  return ring;
+}
 
+template <class Warp>
+__device__ void main_loop(const Params& p, const Tile& tile, Warp& warp) {
+  Ring ring = start_ring(p, tile);
+  warp.load(0, shared().stages[0], 0);
 #pragma unroll 1
   for (int k = tile.k_begin; k < tile.k_end; k += BK) multiply_stage(ring, warp);
   wait_for_copies<0>();
@@ -132,8 +131,9 @@ __device__ void main_loop(const Params& p, const Tile& tile, Warp& warp) {
 }
 
 template <class Warp>
-__device__ void store_warp_tile(const Params& p, const Tile& tile, const Warp& warp) {
-  Slab<WN>& slab = shared().slabs[threadIdx.x / 32];
+__device__ void store_warp_tile(const Params& p, const Tile& tile, const Warp& warp,
+                                Slab<WN>* slabs = shared().slabs) {
+  Slab<WN>& slab = slabs[threadIdx.x / 32];
 #pragma unroll
   for (int row = 0; row < WM; row += 16) {
     warp.spill(slab, row);

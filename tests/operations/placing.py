@@ -1,5 +1,7 @@
 """Arrays placed inside larger ones, so that a kernel that strays is caught."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -77,3 +79,9 @@ LIBRARY_TILES = {
 def small(stage):
     """One small tile for every shape, which saves compiling another kernel for each."""
     return gl.STAGES[stage].variant(**LIBRARY_TILES.get(stage, {}))
+
+
+def dmma_with_its_largest_tile():
+    dmma = gl.STAGES["dmma"]
+    support = dmma.support["f64"]
+    return replace(dmma, support={"f64": support._replace(tilings=support.tilings[:1])})

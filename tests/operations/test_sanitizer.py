@@ -6,8 +6,10 @@ import sys
 
 import numpy as np
 import pytest
+from placing import dmma_with_its_largest_tile
 
 import gemmlab as gl
+from gemmlab.operations import estimating
 
 pytestmark = [
     pytest.mark.gpu,
@@ -62,6 +64,16 @@ def run_ragged(name):
         print(gl.check(gl.matmul(a, b, stage=large), a, b))
 
 
+def run_more_tiles_than_sms(name):
+    if name == "mma":
+        stage = gl.STAGES["mma"].variant(BM=32, BN=32, WM=16, WN=16, BLOCKS_PER_SM=1, PERSISTENT=1)
+        a, b = gl.operands(424, 392, 264, "f16")
+    else:
+        estimating.FINISH_LAUNCH = 1e9  # so that the last wave is cut, and K is not split
+        stage, (a, b) = dmma_with_its_largest_tile(), gl.operands(130, 8600, 520, "f64")
+    print(gl.check(gl.matmul(a, b, stage=stage), a, b))
+
+
 if __name__ == "__main__":
     for name in sys.argv[1].split(","):
         if name == "planted":
@@ -74,3 +86,5 @@ if __name__ == "__main__":
                 print(gl.check(gl.semiring_matmul(a, b, "min_plus"), a, b, semiring="min_plus"))
         else:
             run_ragged(name)
+        if name in ("mma", "dmma"):
+            run_more_tiles_than_sms(name)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from placing import multiply_and_check, precision_of
+from placing import dmma_with_its_largest_tile, multiply_and_check, precision_of
 
 import gemmlab as gl
 from gemmlab import runtime
@@ -21,6 +21,11 @@ TILINGS = [
     for type, support in stage.support.items()
     for index, tiling in enumerate(support.tilings)
 ]
+
+
+def on_sms(count, monkeypatch):
+    backend = SimBackend(replace(runtime.DEVICES["h100"], sm_count=count))
+    monkeypatch.setattr("gemmlab.operations.functions.get_backend", lambda: backend)
 
 
 @pytest.mark.parametrize(("stage", "type"), TILINGS)
@@ -102,8 +107,7 @@ def test_a_stage_that_the_gpu_lacks_is_simulated(monkeypatch):
     ],
 )
 def test_persistent_blocks_take_tile_after_tile(settings, split_k, monkeypatch):
-    two_sms = SimBackend(replace(runtime.DEVICES["h100"], sm_count=2))
-    monkeypatch.setattr("gemmlab.operations.functions.get_backend", lambda: two_sms)
+    on_sms(2, monkeypatch)
     a, b = gl.operands(150, 136, 200, "f16")
     d, sums = gl.matmul_reduce_k(
         a, b, stage=gl.STAGES["hopper"].variant(**settings), split_k=split_k
@@ -123,3 +127,49 @@ def test_wgmma_is_exact_and_repeatable_on_small_integers(type):
     options = {"precision": precision_of(type), "out_dtype": np.int32 if type == "int8" else "f4"}
     for _ in range(200):
         assert np.array_equal(gl.matmul(a, b, stage="hopper", **options).get(), exact)
+
+
+@pytest.mark.parametrize("layout", ["nn", "tt"])
+@pytest.mark.parametrize(
+    ("k", "split_k", "persists"), [(96, 1, 1), (136, 1, 1), (88, 1, 0), (136, 2, 0)]
+)
+def test_mma_runs_its_ring_on_from_tile_to_tile(k, split_k, persists, layout, monkeypatch):
+    on_sms(2, monkeypatch)
+    tile = {"BM": 32, "BN": 32, "BK": 32, "WM": 16, "WN": 16, "STAGES": 3, "BLOCKS_PER_SM": 1}
+    options = {"stage": gl.STAGES["mma"].variant(PERSISTENT=1, **tile), "split_k": split_k}
+    a, b = gl.operands(72, 88, k, "f16", layout)
+    assert gl.plan(a, b, **options).defines["PERSISTENT"] == persists
+    gl.check(gl.matmul(a, b, **options), a, b)
+
+
+def test_idle_sms_take_the_ends_of_the_last_wave(monkeypatch):
+    on_sms(3, monkeypatch)
+    stage = dmma_with_its_largest_tile()
+    monkeypatch.setattr("gemmlab.operations.estimating.FINISH_LAUNCH", 1e9)  # no ordinary split
+    a, b = gl.operands(130, 140, 500, "f64")
+    c = gl.operands(130, 1, 140, "f64")[0]
+    assert ": 5 blocks" in gl.plan(a, b, c, stage=stage).steps[-1].description
+    assert "CUT_LAST_WAVE" not in gl.plan(a, b, c, stage=stage, split_k=1).defines
+    gl.check(gl.matmul(a, b, c, alpha=2, beta=3, stage=stage), a, b, c, alpha=2, beta=3)
+
+
+@pytest.mark.parametrize(("name", "type"), [("mma", "f16"), ("dmma", "f64")])
+def test_a_readers_copy_gets_one_block_for_each_tile(name, type, tmp_path, monkeypatch):
+    on_sms(132, monkeypatch)
+    copy = tmp_path / "mine.cu"
+    copy.write_text(runtime.read_source(f"{name}.cu"), encoding="utf-8")
+    a = np.empty((4096, 4096), gl.operands(1, 1, 1, type)[0].dtype)
+    for file, is_plain in (None, False), (copy, True):
+        plan = gl.plan(a, a, stage=gl.STAGES[name].variant(file))
+        tiles = 4096**2 // (plan.defines["BM"] * plan.defines["BN"])
+        assert (f": {tiles} blocks" in plan.steps[-1].description) == is_plain
+
+
+@pytest.mark.gpu
+def test_a_cut_last_wave_gives_the_same_bits_every_time():
+    a, b = map(gl.to_gpu, gl.operands(4090, 4090, 2050, "f64"))
+    if "CUT_LAST_WAVE" not in gl.plan(a, b).defines:
+        pytest.skip("this GPU's last wave is not worth cutting")
+    first = gl.matmul(a, b).get()
+    gl.check(first, a, b)
+    assert all(np.array_equal(gl.matmul(a, b).get(), first) for _ in range(5))

@@ -13,6 +13,8 @@ from .stages import STAGES
 MAX_SLICES = 65535  # they lie along the grid's y
 THIN_SIDE = 4
 SMALL_PRODUCT = 2**30  # M·N·K
+STEPS_TO_START = 2  # along K, that take as long as a block does to start and to store
+LEAST_END = 6  # steps that are worth cutting off a tile
 
 
 def choose(product: Product, stage: Stage | None, split_k: int | None, device: Device) -> Choice:
@@ -27,10 +29,24 @@ def choose(product: Product, stage: Stage | None, split_k: int | None, device: D
     # If none fits, go on with one all the same: the compiler or the launch will name the cause.
     fitting = [each for each in choices if each.geometry.shared <= device.shared_per_block]
     best = min(fitting or choices, key=lambda choice: estimate(choice, device))
-    if _invites_next(best, device):
-        settings = {"INVITE_NEXT": 1} | best.geometry.settings
-        return best._replace(geometry=best.geometry._replace(settings=settings))
-    return best
+    if best.stage.cuts_last_wave and not (split_k or best.stage.is_pinned):
+        return _with_last_wave_cut(best, device)
+    return best.with_setting("INVITE_NEXT", 1) if _invites_next(best, device) else best
+
+
+def _with_last_wave_cut(choice: Choice, device: Device) -> Choice:
+    """Give the SMs that the last wave leaves idle a share of its tiles, if that saves enough."""
+    waves, last = divmod(choice.tiles, device.sm_count)
+    if not (waves and last and choice.slices == 1 and choice.geometry.blocks_per_sm == 1):
+        return choice
+    depth = choice.geometry.tile[2]
+    steps = choice.k_per_slice // depth
+    # Each idle SM takes several short ends in the time that the others take for the rest.
+    end = steps // (ceil_div(last, device.sm_count - last) + 1) - STEPS_TO_START
+    if end < LEAST_END:
+        return choice
+    cut = choice._replace(cut_tiles=last, cut_depth=(steps - end) * depth)
+    return cut.with_setting("CUT_LAST_WAVE", 1)
 
 
 def _invites_next(choice: Choice, device: Device) -> bool:

@@ -17,6 +17,7 @@ L2_BYTES = 30e6  # that stay in the cache from one call to the next
 
 # In microseconds, and bytes a microsecond.
 PACK_LAUNCH = 1.3
+UNINVITED_START = 0.4  # a Hopper kernel that follows `finish` cannot set itself up early
 FINISH_LAUNCH = 2.1
 FINISH_PER_SLICE = 0.0033
 FINISH_RATE = 3.1e6
@@ -59,6 +60,8 @@ def estimate(choice: Choice, device: Device) -> float:
     cache *= MULTICAST_COST if choice.cluster > 1 else 1
     memory = _transfer(product.a.nbytes + product.b.nbytes + written)
     time = choice.stage.costs.start + _slower(busy, cache, memory)
+    if choice.stage.arguments == "maps" and slices > 1:
+        time += UNINVITED_START
 
     if packed := sum(x.lines.nbytes for x in choice.operands if x.packed):
         time += PACK_LAUNCH + _transfer(2 * packed)

@@ -115,7 +115,12 @@ def _pipeline(
     blocks = given.get("BLOCKS_PER_SM", blocks)
     room = min(device.shared_per_block, device.shared_per_sm // blocks - _reserved(device))
     settings = {"BK": bk, "BLOCKS_PER_SM": blocks, "STAGES": max(2, min(4, room // stage))} | given
-    shared = max(settings["STAGES"] * stage, slabs)
+    ring = settings["STAGES"] * stage
+    if settings.get("PERSISTENT"):  # only where kernels/include/persistent.cuh can serve
+        whole = not (given.get("PARALLEL_SPLIT") or given.get("SERIAL_SPLIT") or product.sums)
+        deep = product.k >= settings["STAGES"] * bk
+        settings["PERSISTENT"] = int(whole and deep and ring + slabs <= room)
+    shared = ring + slabs if settings.get("PERSISTENT") else max(ring, slabs)
     return Geometry(settings, (threads, 1, 1), (bm, bn, bk), shared, blocks)
 
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from gemmlab.runtime import Backend, Module, load
+from gemmlab.runtime import Backend, Device, Module, load
 
 from . import steps
 from .choosing import choose
@@ -106,15 +106,15 @@ def _add_library(plan: Plan, choice: Choice) -> None:
     semiring = product.semiring
     headers = {"semiring_operators.cuh": semiring.header(product.d.dtype)} if semiring else {}
     module = load(choice.stage.file, defines, plan.backend, headers=headers)
-    partials = _reserve_partials(plan, choice) if choice.slices > 1 else Partials()
+    partials = _reserve_partials(plan, choice)
 
     if product.k or semiring:
         choice = choice._replace(operands=_add_packing(plan, choice, choice.operands))
-        grid, arguments = (choice.tiles, max(1, choice.slices)), steps.params(choice, partials)
         if choice.stage.arguments == "maps":
-            blocks = choice.persistent_blocks(plan.backend.device)
-            grid = (blocks if defines.get("PERSISTENT", True) else choice.tiles * choice.slices, 1)
             arguments = steps.maps_and_params(choice, partials, plan.backend)
+        else:
+            arguments = steps.params(choice, partials)
+        grid = _grid(choice, plan.backend.device)
         kernel = module.get_function("gemm")
         plan.steps.append(
             steps.launch_step(kernel, grid, geometry.block, geometry.shared, arguments)
@@ -123,16 +123,37 @@ def _add_library(plan: Plan, choice: Choice) -> None:
         _add_finish(plan, module, choice, partials)
 
 
+def _grid(choice: Choice, device: Device) -> tuple[int, int]:
+    has_maps = choice.stage.arguments == "maps"
+    if choice.geometry.settings.get("PERSISTENT", has_maps):
+        return choice.persistent_blocks(device), 1
+    if has_maps:
+        return choice.tiles * choice.slices, 1
+    return choice.tiles + choice.cut_tiles, max(1, choice.slices)
+
+
 def _reserve_partials(plan: Plan, choice: Choice) -> Partials:
     product, size = choice.product, accumulator(choice.product.type).itemsize
+    if choice.cut_tiles:
+        rows, cols, _ = choice.geometry.tile
+        products = plan.reserve(choice.cut_tiles * rows * cols * size)
+        return Partials(products=products, turns=_add_counters(plan, 2 * choice.cut_tiles))
+    if choice.slices <= 1:
+        return Partials()
     pitch = round_up(product.n, VECTOR_BYTES // size)
     if choice.geometry.settings.get("SERIAL_SPLIT"):
-        counters = choice.tiles * TURNS_PER_TILE * 4
-        turns = plan.reserve(counters)
-        plan.steps.append(steps.zero_step(plan.backend, turns, counters))
+        turns = _add_counters(plan, choice.tiles)
         return Partials(pitch, plan.reserve(product.m * pitch * size), turns=turns)
     products = plan.reserve(choice.slices * product.m * pitch * size)
     return Partials(pitch, products, plan.reserve(choice.slices * _sum_count(product) * size))
+
+
+def _add_counters(plan: Plan, sets: int) -> int:
+    """Make room for sets of counters that start at zero, and return where they start."""
+    nbytes = sets * TURNS_PER_TILE * 4
+    start = plan.reserve(nbytes)
+    plan.steps.append(steps.zero_step(plan.backend, start, nbytes))
+    return start
 
 
 def _sum_count(product: Product) -> int:

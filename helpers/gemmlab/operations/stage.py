@@ -16,7 +16,7 @@ Settings = dict[str, Any]  # the macros that a kernel is compiled with
 TILE_SIDES = ("TILE", "BM", "BN", "BK", "WM", "WN", "TM", "TN")
 SET_BY_THE_CALL = (
     *("TYPE", "OUT_TYPE", "A_K_MAJOR", "B_K_MAJOR", "A_VECTOR", "B_VECTOR"),
-    *("HAS_C", "VECTOR_STORE", "SUM_A", "SUM_B", "PARALLEL_SPLIT"),
+    *("HAS_C", "VECTOR_STORE", "SUM_A", "SUM_B", "PARALLEL_SPLIT", "CUT_LAST_WAVE"),
 )
 
 
@@ -94,6 +94,7 @@ class Stage:
     arguments: str = "params"  # or "plain" for (a, b, d, m, n, k), or "maps" with tensor maps first
     costs: Costs = Costs()  # noqa: RUF009
     fuses_sums: bool = False
+    cuts_last_wave: bool = False  # whether it has the loop of kernels/include/last_wave.cuh
     newest: int | None = None  # the newest GPU that runs it, if later ones dropped an instruction
     settings: Settings = field(default_factory=dict)
 
@@ -142,6 +143,9 @@ def _variant(
             raise ValueError(f"{Path(file).name} has no setting {key}")
     base = stage.name if file == stage.file else Path(file).name
     name = name or " ".join([base, *(f"{key}={value}" for key, value in settings)])
+    if file != stage.file and stage.arguments == "params":
+        # A reader's kernel may lack the loops that need a special grid, so it gets a block a tile.
+        stage = replace(stage, cuts_last_wave=False, settings={"PERSISTENT": 0} | stage.settings)
     return replace(stage, name=name, file=file, settings=stage.settings | dict(settings))
 
 
@@ -154,6 +158,8 @@ class Choice(NamedTuple):
     geometry: Geometry
     speed: float  # of this tiling on a large product, as Support.peak
     k_per_slice: int
+    cut_tiles: int = 0  # of the last wave, whose ends along K go to extra blocks
+    cut_depth: int = 0  # where those ends begin
 
     @property
     def slices(self) -> int:
@@ -163,6 +169,11 @@ class Choice(NamedTuple):
     def cluster(self) -> int:
         return self.geometry.settings.get("CLUSTER", 1)
 
+    def with_setting(self, name: str, value: int) -> "Choice":
+        """The same choice, compiled with one more macro unless the reader has set that one."""
+        settings = {name: value} | self.geometry.settings
+        return self._replace(geometry=self.geometry._replace(settings=settings))
+
     def usable_sms(self, device: Device) -> int:
         """A cluster lies within one group of SMs. Clusters of four leave about 1 SM in 11 over."""
         count = device.sm_count * 10 // 11 if self.cluster > 2 else device.sm_count
@@ -171,7 +182,8 @@ class Choice(NamedTuple):
     def persistent_blocks(self, device: Device) -> int:
         """The fewest blocks that finish in as few rounds as the whole GPU would."""
         work = self.tiles * self.slices
-        return round_up(ceil_div(work, ceil_div(work, self.usable_sms(device))), self.cluster)
+        room = self.usable_sms(device) * self.geometry.blocks_per_sm
+        return round_up(ceil_div(work, ceil_div(work, room)), self.cluster)
 
     @property
     def tiles(self) -> int:

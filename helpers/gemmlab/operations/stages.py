@@ -71,7 +71,7 @@ WMMA_TILES = _tilings(
 HALF_WARP_TILES = [
     *WARP_TILES,
     *_tilings("BM BN BK WM WN", (256, 128, 32, 64, 64, 1.02)),
-    *_tilings("BM BN BK WM WN STAGES COPY_AT_ONCE", (256, 128, 64, 64, 64, 3, 1, 1.06)),
+    *_tilings("BM BN BK WM WN STAGES PERSISTENT", (128, 256, 64, 64, 64, 3, 1, 1.06)),
 ]
 SMALL_WARP_TILES = _tilings(
     "BM BN WM WN",
@@ -184,6 +184,7 @@ _STAGES = (
         "07_mma_f64",
         {"f64": _pipelined(80, 63.8, F64_WARP_TILES)},
         geometry.f64_pipeline,
+        cuts_last_wave=True,
         costs=Costs(1.3, 0.26, 0.1, 270, 37),
     ),
     Stage(

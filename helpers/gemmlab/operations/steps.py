@@ -59,7 +59,8 @@ def params(choice: Choice, partials: Partials) -> Arguments:
     scale = accumulator(product.type).char
     pack = struct.Struct(f"Qq Qq Qqq Qqq 4Q 6i 2{scale}").pack
     a_pitch, b_pitch = a.pitch, b.pitch
-    sizes = (product.m, product.n, product.k, choice.k_per_slice, choice.slices, partials.pitch)
+    k_per_slice = choice.cut_depth or choice.k_per_slice
+    sizes = (product.m, product.n, product.k, k_per_slice, choice.slices, partials.pitch)
 
     def arguments(at: Addresses, alpha: Any, beta: Any) -> list[bytes]:
         sums, workspace = at[Slot.SUMS :]
