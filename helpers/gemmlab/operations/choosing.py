@@ -29,15 +29,13 @@ def choose(product: Product, stage: Stage | None, split_k: int | None, device: D
     # If none fits, go on with one all the same: the compiler or the launch will name the cause.
     fitting = [each for each in choices if each.geometry.shared <= device.shared_per_block]
     best = min(fitting or choices, key=lambda choice: estimate(choice, device))
-    if best.stage.cuts_last_wave and not (split_k or best.stage.is_pinned):
-        return _with_last_wave_cut(best, device)
     return best.with_setting("INVITE_NEXT", 1) if _invites_next(best, device) else best
 
 
 def _with_last_wave_cut(choice: Choice, device: Device) -> Choice:
     """Give the SMs that the last wave leaves idle a share of its tiles, if that saves enough."""
     waves, last = divmod(choice.tiles, device.sm_count)
-    if not (waves and last and choice.slices == 1 and choice.geometry.blocks_per_sm == 1):
+    if not (waves and last and choice.geometry.blocks_per_sm == 1):
         return choice
     depth = choice.geometry.tile[2]
     steps = choice.k_per_slice // depth
@@ -96,6 +94,8 @@ def choices_for(
     for tiling in _tilings(stage, support, product.n):
         given = tiling.settings | stage.settings | {"SERIAL_SPLIT": 0}
         whole = stage.geometry(given, product, operands, device)
+        if tiling.settings.get("PERSISTENT") and not whole.settings["PERSISTENT"]:
+            continue  # it is no better than the others without that
         speed = support.peak * tiling.speed
         depth = whole.tile[2]
         steps = max(1, ceil_div(product.k, depth))
@@ -107,7 +107,8 @@ def choices_for(
         counts = [1, *(max(1, int(fill * sms_per_tile)) for fill in fills)]
         depths = {ceil_div(steps, count) for count in ([split_k] if split_k else counts)}
         if steps in depths:
-            yield unsplit
+            may_cut = stage.cuts_last_wave and may_split and not split_k
+            yield _with_last_wave_cut(unsplit, device) if may_cut else unsplit
         if shorter := sorted(depths - {steps}):
             split = stage.geometry(given | {mode: 1}, product, operands, device)
             for each in shorter:

@@ -18,6 +18,7 @@ L2_BYTES = 30e6  # that stay in the cache from one call to the next
 # In microseconds, and bytes a microsecond.
 PACK_LAUNCH = 1.3
 UNINVITED_START = 0.4  # a Hopper kernel that follows `finish` cannot set itself up early
+CLEARING_LAUNCH = 3  # and the wait for it, before a kernel whose last wave is cut
 FINISH_LAUNCH = 2.1
 FINISH_PER_SLICE = 0.0033
 FINISH_RATE = 3.1e6
@@ -55,6 +56,8 @@ def estimate(choice: Choice, device: Device) -> float:
         step_loads = _slower(step_loads + _edge_time(choice, per_sm), _crowding(choice, device))
     busy = rounds * _round(choice, room, step_loads, out_size)
     busy += rest and _round(choice, rest, step_loads, out_size)
+    if choice.cut_tiles:
+        busy += CLEARING_LAUNCH - busy / per_sm * (1 - choice.cut_depth / choice.k_per_slice)
 
     cache = choice.tiles * ceil_div(product.k, depth) * loaded / L2_PEAK
     cache *= MULTICAST_COST if choice.cluster > 1 else 1
