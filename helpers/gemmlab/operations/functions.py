@@ -1,6 +1,8 @@
 """`matmul` and its siblings: from any library's arrays to a plan's launches, and back."""
 
 import numbers
+from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,8 @@ from .semirings import SEMIRINGS, Semiring
 from .stage import Stage
 
 Array = Any  # of numpy, PyCUDA, PyTorch, CuPy or the simulator
+# A checked request, each array's kind and address, and whether its kernels reach them.
+Examined = tuple[Request, tuple[Any, ...], tuple[int, ...], bool]
 NAMES = ("a", "b", "c", "out")
 LARGEST_F32 = float(np.finfo(np.float32).max)
 
@@ -113,7 +117,7 @@ def _compute(
 ) -> tuple[Array, Array]:
     a, _, c, out = arrays
     beta = _beta(c, beta)
-    request, kinds, addresses, reachable = _examine(
+    request, kinds, given, reachable = _examine(
         backend or get_backend(), arrays, alpha, beta, options
     )
     if stream is not None:
@@ -129,13 +133,13 @@ def _compute(
         alpha, beta = _scale("alpha", alpha, request), _scale("beta", beta, request)
     else:
         alpha, beta = 1, 0
-    launches, kind, sums = request.plan, kinds[0], None
+    launches, kind, sums, addresses = request.plan, kinds[0], None, [*given, 0]
     if out is None:
         out = kind.empty(a, request.shape, request.dtype, stream)
         addresses[3] = kind.describe(out)[0]
     if request.sums_shape:
         sums = kind.empty(a, request.sums_shape, request.sums_dtype, stream)
-    addresses.append(0 if sums is None else kind.describe(sums)[0])
+        addresses[4] = kind.describe(sums)[0]
     try:
         launches.run(addresses, alpha, beta, stream)
     except ValueError as error:
@@ -146,30 +150,48 @@ def _compute(
 
 def _examine(
     backend: Backend, arrays: tuple[Any, ...], alpha: Any, beta: Any, options: tuple[Any, ...]
-) -> tuple[Request, list[Any], list[int], bool]:
-    """The checked request, each array's kind and address, and whether its kernels reach them."""
-    kinds: list[Kind | None] = [None] * 4
-    forms: list[Any] = [None] * 4
-    addresses, memories = [0] * 4, set()
+) -> Examined:
+    found: list[Any] = [None] * 4
     for index, array in enumerate(arrays):
         if array is not None or index < 2:
             try:
-                kinds[index] = kind = kind_of(array)
+                kind = kind_of(array)
             except TypeError as error:
                 raise TypeError(f"{NAMES[index]}: {error}") from None
-            addresses[index], shape, strides, dtype = kind.describe(array)
-            forms[index] = (addresses[index] % VECTOR_BYTES, shape, strides, dtype)
-            memories.add(kind.memory)
+            found[index] = kind, kind.describe(array)
     if not (type(alpha) in (int, float) and type(beta) in (int, float)):
         _check_numbers(alpha=alpha, beta=beta)
-    call = (backend, options, tuple(forms), bool(beta != 0), bool(alpha != 1))
+    call = (backend.generation(), backend, options, bool(beta != 0), bool(alpha != 1), *found)
     try:
-        request = find_request(backend.generation(), *call)
+        return _examine_again(find_request, *call)
     except TypeError:  # perhaps only that an option, such as a list, cannot be a cache's key
-        request = Request(*call)
-    if arrays[3] is not None:
+        return _examine_descriptions(find_request.__wrapped__, *call)
+
+
+def _examine_descriptions(
+    find: Callable[..., Request],
+    generation: int,
+    backend: Backend,
+    options: tuple[Any, ...],
+    reads_c: bool,
+    scaled: bool,
+    *found: Any,
+) -> Examined:
+    kinds: list[Kind | None] = [None] * 4
+    forms: list[Any] = [None] * 4
+    addresses, memories = [0] * 4, set()
+    for index, each in enumerate(found):
+        if each:
+            kinds[index], (addresses[index], shape, strides, dtype) = each
+            forms[index] = (addresses[index] % VECTOR_BYTES, shape, strides, dtype)
+            memories.add(each[0].memory)
+    request = find(generation, backend, options, tuple(forms), reads_c, scaled)
+    if found[3]:
         _check_overlaps(request, kinds, addresses, forms)
-    return request, kinds, addresses, memories == {request.backend.name}
+    return request, tuple(kinds), tuple(addresses), memories == {request.backend.name}
+
+
+_examine_again = lru_cache(maxsize=64)(_examine_descriptions)  # a loop passes the same arrays
 
 
 def _check_overlaps(request: Request, kinds: Any, addresses: list[int], forms: Any) -> None:
