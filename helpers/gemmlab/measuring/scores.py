@@ -7,7 +7,7 @@ from statistics import geometric_mean
 
 from gemmlab.measuring.results import Measurement
 
-TIE = 0.03  # about what one run differs from the next
+TIE = 0.03  # a little more than one card differs from the next
 RANDOM_NAMES = {"aligned": "random aligned shapes", "odd": "random odd shapes"}
 
 

@@ -161,7 +161,7 @@ def _examine(
             found[index] = kind, kind.describe(array)
     if not (type(alpha) in (int, float) and type(beta) in (int, float)):
         _check_numbers(alpha=alpha, beta=beta)
-    call = (backend.generation(), backend, options, bool(beta != 0), bool(alpha != 1), *found)
+    call: Any = (backend.generation(), backend, options, bool(beta != 0), bool(alpha != 1), *found)
     try:
         return _examine_again(find_request, *call)
     except TypeError:  # perhaps only that an option, such as a list, cannot be a cache's key
