@@ -49,7 +49,7 @@ def _with_last_wave_cut(choice: Choice, device: Device) -> Choice:
 
 def _invites_next(choice: Choice, device: Device) -> bool:
     """Whether the next kernel, likely to be another of these, should take SMs as they come free."""
-    if choice.stage.arguments != "maps" or not choice.stage.settings.get("EARLY_START"):
+    if not (choice.stage.has_tma and choice.stage.settings.get("EARLY_START")):
         return False
     if choice.slices != 1 or any(operand.packed for operand in choice.operands):
         return False  # the next kernel is one that finishes or packs
@@ -118,7 +118,7 @@ def choices_for(
 def _tilings(stage: Stage, support: Support, n: int) -> Sequence[Tiling]:
     if stage.is_pinned:
         return support.tilings[:1]
-    if stage.arguments != "maps":
+    if not stage.has_tma:
         return support.tilings
     return [_trimmed(tiling, n) for tiling in support.tilings]
 

@@ -52,7 +52,7 @@ def estimate(choice: Choice, device: Device) -> float:
     per_sm = ceil_div(choice.tiles * slices, choice.usable_sms(device))
     rounds, rest = divmod(per_sm, room)
     step_loads = loaded / choice.stage.costs.load_rate / 1e3
-    if choice.stage.arguments == "maps":
+    if choice.stage.has_tma:
         step_loads = _slower(step_loads + _edge_time(choice, per_sm), _crowding(choice, device))
     busy = rounds * _round(choice, room, step_loads, out_size)
     busy += rest and _round(choice, rest, step_loads, out_size)
@@ -63,7 +63,7 @@ def estimate(choice: Choice, device: Device) -> float:
     cache *= MULTICAST_COST if choice.cluster > 1 else 1
     memory = _transfer(product.a.nbytes + product.b.nbytes + written)
     time = choice.stage.costs.start + _slower(busy, cache, memory)
-    if choice.stage.arguments == "maps" and slices > 1:
+    if choice.stage.has_tma and slices > 1:
         time += UNINVITED_START
 
     if packed := sum(x.lines.nbytes for x in choice.operands if x.packed):
@@ -82,7 +82,7 @@ def _round(choice: Choice, blocks: int, step_loads: float, out_size: int) -> flo
     idle = FEW_WARPS_LOSS * max(0, FULL_WARPS / warps - 1) ** 0.5
     arithmetic = 2 * rows * cols * depth * (1 + idle) / (choice.speed * 1e6 / H100_SMS)
     wait = costs.step * (UNCACHED_WAIT if product.a.nbytes + product.b.nbytes > L2_BYTES else 1)
-    if choice.stage.arguments == "maps":
+    if choice.stage.has_tma:
         summing = SUMMING_STEP * rows / 64 if product.sums else 0
         detour = DETOUR_STEP if product.type == "tf32" and not choice.operands[0].k_major else 0
         wait += max(summing, detour) * _panels(choice)
@@ -91,7 +91,7 @@ def _round(choice: Choice, blocks: int, step_loads: float, out_size: int) -> flo
     stored: float = min(rows, product.m) * min(cols, product.n) * out_size
     stored *= _scatter(product) if choice.slices == 1 else 1
     fixed = costs.block
-    if choice.stage.arguments == "maps":
+    if choice.stage.has_tma:
         stored *= ROW_STORE_COST if choice.geometry.settings["TMA_STORE"] == IN_ROWS else 1
         fixed += (rows + cols) * SHORT_LINE * (-product.k % depth) / depth
     return steps * step + fixed + blocks * stored / costs.store_rate / 1e3
@@ -100,7 +100,7 @@ def _round(choice: Choice, blocks: int, step_loads: float, out_size: int) -> flo
 def _loaded_per_step(choice: Choice) -> float:
     """The bytes that a block asks of L2, with a surcharge for short or misaligned runs."""
     product, (rows, cols, depth) = choice.product, choice.geometry.tile
-    size, has_tma = product.a.dtype.itemsize, choice.stage.arguments == "maps"
+    size, has_tma = product.a.dtype.itemsize, choice.stage.has_tma
     if has_tma and not choice.operands[1].k_major:
         cols = round_up(cols, LINE // size)  # TMA loads whole panels
     extents = min(rows, product.m), min(cols, product.n)

@@ -110,7 +110,7 @@ def _add_library(plan: Plan, choice: Choice) -> None:
 
     if product.k or semiring:
         choice = choice._replace(operands=_add_packing(plan, choice, choice.operands))
-        if choice.stage.arguments == "maps":
+        if choice.stage.has_tma:
             arguments = steps.maps_and_params(choice, partials, plan.backend)
         else:
             arguments = steps.params(choice, partials)
@@ -124,10 +124,9 @@ def _add_library(plan: Plan, choice: Choice) -> None:
 
 
 def _grid(choice: Choice, device: Device) -> tuple[int, int]:
-    has_maps = choice.stage.arguments == "maps"
-    if choice.geometry.settings.get("PERSISTENT", has_maps):
+    if choice.geometry.settings.get("PERSISTENT", choice.stage.has_tma):
         return choice.persistent_blocks(device), 1
-    if has_maps:
+    if choice.stage.has_tma:
         return choice.tiles * choice.slices, 1
     return choice.tiles + choice.cut_tiles, max(1, choice.slices)
 
@@ -182,7 +181,7 @@ def _add_packing(
     for operand, name in zip(operands, "ab", strict=True):
         if operand.packed and product.k:
             source, dtype = operand.lines, operand.lines.dtype
-            split = name == "b" and product.type == "tf32x3" and arguments == "maps"
+            split = name == "b" and product.type == "tf32x3" and choice.stage.has_tma
             rows = source.rows * (2 if split else 1)
             pitch = source.cols if arguments == "plain" else _padded_pitch(source)
             start = plan.reserve(rows * pitch * dtype.itemsize)
@@ -194,7 +193,7 @@ def _add_packing(
         defines = {
             "TYPE": type_name(product.a.dtype).upper(),
             "EARLY_START": choice.geometry.settings.get("EARLY_START", 0),
-            "INVITE_NEXT": int(arguments == "maps"),
+            "INVITE_NEXT": int(choice.stage.has_tma),
         }
         module = load("pack.cu", defines, plan.backend)
         kernel, grid = module.get_function("pack"), (sum(job.blocks for job in jobs),)

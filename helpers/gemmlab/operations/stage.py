@@ -106,6 +106,10 @@ class Stage:
         return tuple(self.support)
 
     @property
+    def has_tma(self) -> bool:
+        return self.arguments == "maps"
+
+    @property
     def is_pinned(self) -> bool:
         """Whether the reader has chosen the tile, which then holds for every shape."""
         return any(side in self.settings for side in TILE_SIDES)
@@ -132,7 +136,7 @@ class Stage:
 def _variant(
     stage: Stage, file: str, name: str | None, settings: tuple[tuple[str, Any], ...]
 ) -> Stage:
-    read_by_the_host = {"PERSISTENT", "BK_BYTES"} if stage.arguments == "maps" else set()
+    read_by_the_host = {"PERSISTENT", "BK_BYTES"} if stage.has_tma else set()
     known = words_in(file) | {"SERIAL_SPLIT"} | read_by_the_host
     for key, _ in settings:
         if key in SET_BY_THE_CALL:
