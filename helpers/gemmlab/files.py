@@ -1,0 +1,39 @@
+"""Writing a file whole or not at all, so that a full disk or a crash spoils nothing."""
+
+import errno
+import os
+import shutil
+import uuid
+from pathlib import Path
+
+
+def write_whole(path: str | os.PathLike[str], contents: str | bytes) -> None:
+    """Make `contents` the file at `path`, or leave that as it was. Text is written as UTF-8.
+
+    As with a plain write, links are followed, permissions stay, and a read-only file is refused.
+    """
+    data = contents.encode() if isinstance(contents, str) else contents
+    given = Path(path)
+    try:
+        if given.exists() and not given.is_file():  # a pipe or a device must not be replaced
+            given.write_bytes(data)
+        else:
+            _replace(given.resolve(), data)
+    except OSError as error:  # as raised, it names the draft or no file at all
+        raise OSError(error.errno, error.strerror, str(path)) from None
+
+
+def _replace(target: Path, data: bytes) -> None:
+    if target.exists() and not os.access(target, os.W_OK):
+        raise OSError(errno.EACCES, os.strerror(errno.EACCES))
+    draft = target.with_name(f".gemmlab-{uuid.uuid4().hex}.part")
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())  # some file systems report a full disk only here
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
