@@ -8,6 +8,9 @@ INSTALL_PYCUDA = (
     "Create the conda environment of environment.yml, which has it ready built, or install "
     "a CUDA toolkit and a C++ compiler and run `pip install pycuda`."
 )
+_AFTER_FORK = "this process is a fork of one that had started CUDA, and CUDA does not survive that."
+_USE_SPAWN = 'Start the process afresh, as multiprocessing.get_context("spawn") does.'
+FORKED = f"the GPU cannot be used: {_AFTER_FORK} {_USE_SPAWN}"
 _UPDATE_DRIVER = "Install a current NVIDIA driver (under WSL, in Windows) and restart the machine."
 _STUB_LIBRARY, _NO_DEVICE = 34, 100
 _OLDEST_DRIVER = (12, 4)  # the first with cuFuncGetParamInfo
