@@ -1,4 +1,7 @@
+import hashlib
+import json
 import os
+import subprocess
 
 import pytest
 
@@ -41,6 +44,75 @@ def test_a_new_release_renews_only_unedited_files(tmp_path, cuda_file, monkeypat
     assert contents == {"edited.cu": "my work", "untouched.cu": "new"}
 
 
+def test_a_copy_from_the_first_release_is_upgraded_and_keeps_its_edits(tmp_path, cuda_file):
+    names = ["kernels/naive.cu", "kernels/tiled.cu"]
+    stamps = [hashlib.sha256(f"{name}as handed out".encode()).hexdigest() for name in names]
+    cuda_file("\n".join(stamps), ".gemmlab-originals")
+    untouched, edited = cuda_file("as handed out", names[0]), cuda_file("my work", names[1])
+    answer = cuda_file("my answer", "notebooks/attempts/01_transposed_b.cu")
+    assert copy_to(tmp_path) == 0
+    assert "__global__" in untouched.read_text()
+    assert (edited.read_text(), answer.read_text()) == ("my work", "my answer")
+
+
+def notebook(*sources):
+    return json.dumps({"cells": [{"source": source.splitlines(True)} for source in sources]})
+
+
+def handed_out(folder):
+    files = (path for path in folder.glob("*/**/*") if path.is_file())
+    return {str(path.relative_to(folder)): path.read_text() for path in files}
+
+
+@pytest.fixture
+def clone(tmp_path, cuda_file, monkeypatch):
+    monkeypatch.setattr(runtime, "course_folder", lambda name: tmp_path / "clone" / name)
+    cuda_file("", "clone/pyproject.toml")
+    cuda_file("the kernel", "clone/kernels/naive.cu")
+    cuda_file(notebook("the lesson"), "clone/notebooks/01_naive.ipynb")
+    return tmp_path / "clone"
+
+
+def commit(clone):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.org"]
+    for command in ["init"], ["add", "-Af"], [*identity, "commit", "--no-gpg-sign", "-m", "test"]:
+        subprocess.run(["git", *command], cwd=clone, check=True, capture_output=True)
+
+
+def test_a_used_clone_hands_out_only_what_is_committed(clone, cuda_file, monkeypatch, capsys):
+    course = handed_out(clone)
+    commit(clone)
+    cuda_file(notebook("the lesson", "answer = 42"), "clone/notebooks/01_naive.ipynb")
+    cuda_file("an experiment", "clone/kernels/naive.cu")
+    for name in "kernels/mine.cu", "notebooks/exercises/exam.py", "notebooks/marks.csv":
+        cuda_file("private", f"clone/{name}")
+    monkeypatch.chdir(clone / "notebooks")
+    copy_to(clone.parent / "copy")
+    assert handed_out(clone.parent / "copy") == course
+    assert "notebooks/exercises/exam.py" in capsys.readouterr().out
+
+    commit(clone)
+    copy_to(clone.parent / "copy")
+    assert handed_out(clone.parent / "copy")["kernels/naive.cu"] == "an experiment"
+    assert "Left out" not in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("committed", [True, False], ids=["committed", "without git"])
+def test_answers_and_jupyters_leftovers_never_go_along(clone, cuda_file, committed, capsys):
+    lesson = notebook("the lesson", "%%attempt 01_transposed_b\nprivate")
+    cuda_file(lesson, "clone/notebooks/01_naive.ipynb")
+    for name in "attempts/a.cu", ".ipynb_checkpoints/a.ipynb", "Untitled.ipynb", "01_a-Copy1.ipynb":
+        cuda_file("private", f"clone/notebooks/{name}")
+    if committed:
+        commit(clone)
+    cuda_file("private", "clone/notebooks/scratch.ipynb")
+    copy_to(clone.parent / "copy")
+    files = handed_out(clone.parent / "copy")
+    assert sorted(files) == ["kernels/naive.cu", "notebooks/01_naive.ipynb"]
+    assert json.loads(files["notebooks/01_naive.ipynb"]) == json.loads(notebook("the lesson"))
+    assert ("git has no history" in capsys.readouterr().out) != committed
+
+
 def test_a_folder_that_cannot_be_made_is_one_line(cuda_file, capsys):
     assert copy_to(cuda_file("a file")) == 1
     (line,) = capsys.readouterr().err.splitlines()
@@ -52,7 +124,9 @@ def test_jupyterlab_starts_in_the_copy_on_this_machine_only(tmp_path, monkeypatc
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(lab, "find_spec", lambda name: True)
     monkeypatch.setattr(os, "execv", lambda program, command: started.extend(command))
+    monkeypatch.setattr(os, "environ", {"PATH": os.environ["PATH"]})
     main(["lab"])
+    assert os.environ["PYTHONSTARTUP"] == str(lab._STARTUP)
     assert os.path.samefile(".", tmp_path / lab.DEFAULT_FOLDER)  # noqa: PTH121
     assert started[1:4] == ["-m", "jupyterlab", "--ip=127.0.0.1"]
     assert not any("token" in option for option in started)

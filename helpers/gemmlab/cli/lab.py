@@ -5,16 +5,17 @@ import hashlib
 import os
 import shlex
 import sys
-from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 
 from gemmlab import runtime
+from gemmlab.course import read_course
+from gemmlab.files import write_whole
 
 DEFAULT_FOLDER = "gemmlab-course"
 # The hashes of the files as they were handed out. One that still matches holds no work.
 _RECORD = ".gemmlab-originals"
-_LEFTOVERS = {"attempts", "__pycache__", ".ipynb_checkpoints"}
+_STARTUP = Path(__file__).with_name("lab_startup.py")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,10 +34,13 @@ def run(args: argparse.Namespace) -> int:
     original = runtime.course_folder("notebooks").parent
     folder = (args.folder or _default_folder()).expanduser().resolve()
     if folder != original:
-        copied, kept = copy_course(folder)
+        course = read_course(original)
+        copied, kept = copy_course(course.files, folder)
         print(f"Copied {copied} files to {folder}.")
         if kept:
             print("Kept your versions of", ", ".join(kept))
+        if course.note:
+            print(course.note)
     if args.copy_only:
         return 0
     if not find_spec("jupyterlab"):
@@ -47,17 +51,18 @@ def run(args: argparse.Namespace) -> int:
     command.append("--LabApp.default_url=/lab/tree/notebooks/01_naive.ipynb")
     if os.geteuid() == 0:  # the only user in most containers
         command.append("--allow-root")
+    os.environ.setdefault("PYTHONSTARTUP", str(_STARTUP))
     os.chdir(folder)
     sys.stdout.flush()
     os.execv(sys.executable, command)
 
 
-def copy_course(folder: Path) -> tuple[int, list[str]]:
+def copy_course(files: dict[Path, bytes], folder: Path) -> tuple[int, list[str]]:
     """Add missing files and renew unedited ones. Returns their number, and the edited ones."""
     record = folder / _RECORD
     handed_out = set(record.read_bytes().split()) if record.exists() else set()
     copied, kept = 0, []
-    for name, contents in _course_files():
+    for name, contents in files.items():
         target = folder / name
         present = target.read_bytes() if target.exists() else None
         if present is None or (present != contents and _stamp(name, present) in handed_out):
@@ -75,21 +80,10 @@ def _default_folder() -> Path:
     return nearest if Path.cwd().is_relative_to(nearest) else Path(DEFAULT_FOLDER)
 
 
-def _course_files() -> Iterator[tuple[Path, bytes]]:
-    for part in map(runtime.course_folder, ("notebooks", "kernels")):
-        for path in sorted(part.rglob("*")):
-            name = path.relative_to(part.parent)
-            if path.is_file() and _LEFTOVERS.isdisjoint(name.parts):
-                yield name, path.read_bytes()
-
-
 def _stamp(name: Path, contents: bytes) -> bytes:
     return hashlib.sha256(bytes(name) + contents).hexdigest().encode()
 
 
 def _write(target: Path, contents: bytes) -> None:
-    # Half a file, left by a full disk, would pass for the reader's edit ever after.
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{target.name}.part")
-    draft.write_bytes(contents)
-    draft.replace(target)
+    write_whole(target, contents)
