@@ -1,8 +1,13 @@
+import shutil
+
 import pytest
+from jupyter_client.manager import start_new_kernel
 from nbclient import NotebookClient
 from nbformat.v4 import new_code_cell, new_notebook
 
 import gemmlab as gl
+from gemmlab import runtime
+from gemmlab.cli import lab
 
 
 def test_failed_checks_draw_their_map_and_cells_can_be_attempts(tmp_path):
@@ -24,6 +29,33 @@ def test_failed_checks_draw_their_map_and_cells_can_be_attempts(tmp_path):
     assert "error" not in [output.output_type for output in expected + attempt + wrong]
     assert "01_transposed_b.cu:3" in attempt[0].text
     assert "Not solved yet" in wrong[0].text
+
+
+def run_all(cells, folder):
+    """Run the cells in a new kernel, as JupyterLab does. Returns the cells that they opened."""
+    manager, client = start_new_kernel(cwd=folder)
+    try:
+        replies = [client.execute_interactive(cell, timeout=120)["content"] for cell in cells]
+    finally:
+        client.stop_channels()
+        manager.shutdown_kernel(now=True)
+    assert {reply["status"] for reply in replies} == {"ok"}, replies
+    return [payload["text"] for reply in replies for payload in reply["payload"]]
+
+
+def test_an_exercise_given_by_path_is_solved_in_its_cell_after_a_restart(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONSTARTUP", str(lab._STARTUP))
+    monkeypatch.chdir(tmp_path)
+    name = "devoir {1} d'été.py"
+    shutil.copy(runtime.course_folder("notebooks") / "exercises/01_transposed_b.py", name)
+    task = gl.exercise(name)
+    left_in = f"import gemmlab as gl\ntask = gl.exercise({name!r})\ntask.reset()\ntask.edit()"
+
+    (cell,) = run_all([left_in], tmp_path)
+    assert "import gemmlab" in cell.splitlines()[0]  # for kernels that gemmlab did not start
+    solved = cell.replace(task.definition.stub, task.definition.solution)
+    assert run_all([solved, left_in, solved, "assert task.check()"], tmp_path) == []
+    assert [path.read_text() for path in tmp_path.rglob("*.cu")] == [task.definition.solution]
 
 
 def test_code_that_is_meant_to_fail_must_fail_in_the_stated_way(capsys):

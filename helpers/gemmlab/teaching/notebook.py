@@ -10,8 +10,15 @@ from gemmlab.runtime.notices import notebook_shell
 def install() -> None:
     """Hook into the running notebook, if there is one."""
     if shell := notebook_shell():
-        shell.events.register("post_run_cell", _after_cell)
-        shell.register_magic_function(_attempt, "cell", "attempt")
+        load_ipython_extension(shell)
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """IPython calls this for an `%%attempt` cell that runs before gemmlab is imported."""
+    from IPython.core.magic import no_var_expand  # a path may have $ or braces in it
+
+    shell.events.register("post_run_cell", _after_cell)
+    shell.register_magic_function(no_var_expand(_attempt), "cell", "attempt")
 
 
 def _after_cell(result: Any) -> None:
@@ -19,11 +26,11 @@ def _after_cell(result: Any) -> None:
         show_wrong_elements(result.error_in_exec)
 
 
-def _attempt(line: str, cell: str) -> object:
-    """Check the rest of the cell as an answer to the exercise named on its first line."""
-    from gemmlab.teaching.exercises import exercise
+def _attempt(line: str, code: str) -> object:
+    """Save and check the rest of the cell, as the answer to the exercise on its first line."""
+    from gemmlab.teaching.exercises.workbook import run_cell
 
-    return exercise(line.strip()).check(code="\n" + cell)  # keeps the cell's line numbers
+    return run_cell(line, code, notebook_shell().get_parent().get("metadata", {}).get("cellId"))
 
 
 def show_wrong_elements(error: BaseException | None) -> None:

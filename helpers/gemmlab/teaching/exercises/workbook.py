@@ -1,21 +1,20 @@
 """An exercise as the reader meets it: the task, the attempt, the check, hints and the solution."""
 
 import os
-from contextlib import suppress
-from dataclasses import dataclass
-from itertools import count
+from dataclasses import replace
 from pathlib import Path
 
-from gemmlab import runtime
-from gemmlab.errors import CompileError, KernelError
 from gemmlab.runtime.notices import notebook_shell
+from gemmlab.teaching.exercises.attempt import Attempt
 from gemmlab.teaching.exercises.definition import Definition, find_exercise, read_definition
-from gemmlab.teaching.exercises.trial import Trial
+from gemmlab.teaching.exercises.judging import Outcome, judge
 from gemmlab.teaching.listing import Listing, highlighted, markdown
-from gemmlab.teaching.notebook import show_wrong_elements
-from gemmlab.teaching.source import File, changes, read, temporary_file
+from gemmlab.teaching.source import File, changes, temporary_file
 
-ATTEMPTS = Path("attempts")
+_REMINDER = "  # Magic not found? Run: import gemmlab"
+
+# So that a cell answers the exercise that opened it, even after a change of folder.
+_opened: dict[str, "Exercise"] = {}
 
 
 class Text:
@@ -32,50 +31,15 @@ class Text:
         return f"{markdown(self.markdown)}{code}"
 
 
-@dataclass(frozen=True, repr=False)
-class Outcome:
-    """What a check found. `steps` are the parts that passed, and `error` ended the rest."""
-
-    path: Path
-    steps: list[str]
-    failed_step: str = ""
-    error: Exception | None = None
-
-    @property
-    def passed(self) -> bool:
-        return self.error is None
-
-    def __bool__(self) -> bool:
-        return self.passed
-
-    def __repr__(self) -> str:
-        lines = [f"{'Solved' if self.passed else 'Not solved yet'}: {self.path.name}"]
-        lines += [f"  ✓ {step}" for step in self.steps]
-        if self.error is not None:
-            lines.append(f"  ✗ {self.failed_step}")
-            diagnosis = str(self.error).replace(str(self.path), self.path.name)
-            lines += [f"    {line}".rstrip() for line in diagnosis.splitlines()]
-        return "\n".join(lines)
-
-    def _ipython_display_(self) -> None:
-        print(self)
-        show_wrong_elements(self.error)
-
-
 class Exercise:
     """One exercise. Showing it gives the task; `path` is the reader's attempt."""
 
-    def __init__(self, definition: Definition) -> None:
+    def __init__(self, definition: Definition, given_as: str) -> None:
         self.definition = definition
-        self._shown_path = ATTEMPTS / f"{definition.name}.cu"
-        self.path = self._shown_path.absolute()
+        self._given_as = given_as
+        self._attempt = Attempt(definition.name, definition.stub)
+        self.path, self._shown_path = self._attempt.path, self._attempt.shown()
         self._hints_given = 0
-        self._start()
-
-    def _start(self) -> None:
-        self.path.parent.mkdir(exist_ok=True)
-        with suppress(FileExistsError), self.path.open("x", encoding="utf-8") as file:
-            file.write(self.definition.stub)
 
     def _task(self) -> Text:
         return Text(
@@ -93,26 +57,15 @@ class Exercise:
 
     def check(self, file: File | None = None, *, code: str | None = None) -> Outcome:
         """Judge an answer on the simulator: the attempt, or else another `file` or some `code`."""
-        name = self.definition.name
         if code is not None:
             if file is not None:
                 raise TypeError("give a file or code to check, not both")
-            path = temporary_file(f"{name}.cu", code)
-        elif file is None:
-            self._start()
-            path = self.path
-        else:
-            path = Path(file).resolve(strict=True)
-        trial = Trial(path)
-        try:
-            with runtime.simulating():
-                self.definition.judge(trial)
-        # TypeError and ValueError are how a launch refuses a kernel with the wrong signature.
-        except (AssertionError, CompileError, KernelError, TypeError, ValueError) as error:
-            return Outcome(path, trial.steps[:-1], "".join(trial.steps[-1:]), error)
-        if not trial.steps:
-            raise RuntimeError(f"the judge of {name} launches nothing")
-        return Outcome(path, trial.steps)
+            subject = f"the code given, which is not saved in {self._shown_path}"
+            return judge(self.definition, temporary_file(self.path.name, code), subject)
+        if file is not None:
+            return judge(self.definition, Path(file).resolve(strict=True), str(file))
+        self._attempt.start()
+        return judge(self.definition, self.path, self.path.name, alone=True)
 
     def hint(self, number: int | None = None) -> Text:
         """The next hint, or hint `number`, counted from 1."""
@@ -131,26 +84,60 @@ class Exercise:
         rows = changes(highlighted(self.definition.stub), highlighted(self.definition.solution))
         return Text(self.definition.explanation, Listing("stub → solution", rows))
 
-    def edit(self) -> None:
-        """Open a new notebook cell that holds the attempt. Running that cell checks it."""
+    def edit(self, number: int = 1) -> None:
+        """Open a notebook cell that holds the attempt. Running that cell saves and checks it.
+
+        Each `number` opens one cell, however often Run All repeats the call.
+        """
         if not (shell := notebook_shell()):
             raise RuntimeError(f"edit() needs a notebook; open {self.path} in an editor instead")
-        self._start()
-        shell.set_next_input(f"%%attempt {self.definition.name}\n{read(self.path)[1]}")
+        if number in self._attempt.edits:
+            print(f"This call has opened its cell already. For another, run {self._next_edit()}.")
+        else:
+            code = self._attempt.open_cell(number)
+            shell.set_next_input(f"%%attempt {self._given_as}{_REMINDER}\n{code}")
 
-    def reset(self) -> Text:
-        """Start again from the stub. The attempt so far is kept under a numbered name."""
-        self._start()
-        if self.path.read_bytes() == self.definition.stub.encode():
-            return Text(f"`{self._shown_path}` is still the stub.")
-        names = (self.path.with_suffix(f".{number}.cu") for number in count(1))
-        kept = self.path.rename(next(name for name in names if not name.exists()))
-        self._start()
-        return Text(
-            f"`{self._shown_path}` is the stub again. Yours is in `{ATTEMPTS / kept.name}`."
-        )
+    def reset(self, number: int = 1) -> Text:
+        """Start again from the stub. The attempt so far is kept under a numbered name.
+
+        In a notebook each `number` resets once, however often Run All repeats the call.
+        """
+        if notebook_shell() and number in (done := self._attempt.resets):
+            return Text(
+                f"This reset was done before, so `{self._shown_path}` stays as it is. "
+                f"To start again once more, run `.reset({max(done) + 1})`."
+            )
+        if kept := self._attempt.reset(number):
+            where = self._attempt.shown(kept)
+            return Text(f"`{self._shown_path}` is the stub again. Yours is in `{where}`.")
+        return Text(f"`{self._shown_path}` is still the stub.")
+
+    def _next_edit(self) -> str:
+        return f".edit({max(self._attempt.edits, default=0) + 1})"
+
+    def _run_cell(self, code: str, cell: str | None) -> Outcome:
+        if self._attempt.is_stale(code, cell):
+            note = (
+                f"This cell is older than {self._shown_path}, so it was not saved. "
+                "The verdict is the file's.\n"
+                "To save this cell, change it and run it. "
+                f"For a cell that holds the file, run {self._next_edit()}."
+            )
+            return replace(self.check(), note=note)
+        note = f"Saved in {self._shown_path}."
+        if kept := self._attempt.save(code, cell):
+            note += f" The version before is in {self._attempt.shown(kept)}."
+        return replace(self.check(), note=note, in_cell=True)
 
 
 def exercise(name: str | os.PathLike[str]) -> Exercise:
     """The exercise of that name, or in that .py file. Its stub goes to ./attempts, if not there."""
-    return Exercise(read_definition(find_exercise(name)))
+    opened = _opened[str(name)] = Exercise(read_definition(find_exercise(name)), str(name))
+    _opened.setdefault(opened.definition.name, opened)
+    return opened
+
+
+def run_cell(line: str, code: str, cell: str | None) -> Outcome:
+    """Save and check an `%%attempt` cell. `line` follows the magic, and `cell` is the cell's id."""
+    name = line.partition("  #")[0].strip()
+    return (_opened.get(name) or exercise(name))._run_cell(code, cell)
