@@ -136,6 +136,49 @@ def test_only_decks_are_overwritten(tmp_path):
     assert (tmp_path / "01_lesson.html").read_text() == "my own page"
 
 
+@pytest.fixture
+def lecturers_copy(tmp_path):
+    notebooks = tmp_path / "term/course/notebooks"
+    (notebooks / "exercises").mkdir(parents=True)
+    lesson(notebooks, "<!-- slide: My own\n- a\n-->", name="01_naive")
+    (tmp_path / "elsewhere/notebooks").mkdir(parents=True)
+    lesson(tmp_path / "elsewhere/notebooks", "Nothing to do with the course")
+    return notebooks
+
+
+@pytest.mark.parametrize("start", ["exercises", ".", "..", "../..", "../../.."])
+def test_the_copy_is_found_and_named(lecturers_copy, tmp_path, start, monkeypatch, capsys):
+    monkeypatch.chdir(lecturers_copy / start)
+    for _ in range(2):
+        assert cli.main(["slides", str(tmp_path / "decks")]) == 0
+    assert f"Read the lessons in {lecturers_copy}\n" in capsys.readouterr().out
+    assert "My own" in (tmp_path / "decks/01_naive.html").read_text()
+
+
+def test_between_two_copies_only_the_decks_folder_decides(lecturers_copy, monkeypatch, capsys):
+    monkeypatch.chdir(lecturers_copy.parents[1])
+    shutil.copytree("course", "last year")
+    assert cli.main(["slides", "decks"]) == 1
+    assert "course/notebooks, last year/notebooks" in capsys.readouterr().err
+    assert cli.main(["slides", "course/decks"]) == 0
+    assert f"lessons in {lecturers_copy}\n" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("marked", [True, False])
+def test_the_stock_course_replaces_a_lecturers_decks_only_by_name(
+    lecturers_copy, tmp_path, marked, monkeypatch, capsys
+):
+    (deck,) = build(lecturers_copy, tmp_path / "decks")
+    if not marked:  # as gemmlab 0.1.0 wrote it
+        deck.write_text(re.sub('<meta name="lessons".*', "", deck.read_text()))
+    monkeypatch.chdir(tmp_path / "elsewhere")
+    assert cli.main(["slides", "../decks"]) == 1
+    assert "--notebooks" in capsys.readouterr().err
+    assert list(deck.parent.iterdir()) == [deck] and "My own" in deck.read_text()
+    assert cli.main(["slides", "../decks", "--notebooks", str(NOTEBOOKS)]) == 0
+    assert "gemmlab's own lessons" in capsys.readouterr().out and "My own" not in deck.read_text()
+
+
 def test_the_course_has_offline_decks_and_a_ninety_minute_lecture(tmp_path):
     notebooks = sorted(NOTEBOOKS.glob("*.ipynb"))
     decks = build(NOTEBOOKS, tmp_path)

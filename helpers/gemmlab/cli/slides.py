@@ -1,6 +1,7 @@
 """Build a slide deck for each lesson, and the tensor-core lecture."""
 
 import argparse
+import glob
 from pathlib import Path
 
 from gemmlab.runtime import course_folder
@@ -12,15 +13,35 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--notebooks",
         type=Path,
         metavar="FOLDER",
-        help="the lessons to read (default: ./notebooks if it exists, else the course's own)",
+        help="the lessons to read (default: the copy that you are in or above, else gemmlab's own)",
     )
 
 
 def run(args: argparse.Namespace) -> int:
     from gemmlab.teaching.slides import build
 
-    own_copy = Path("notebooks")
-    default = own_copy if own_copy.is_dir() else course_folder("notebooks")
-    for path in build(args.notebooks or default, args.directory):
-        print(path)
+    notebooks = args.notebooks or _find_lessons(args.directory)
+    decks = build(notebooks, args.directory, replace_others=bool(args.notebooks))
+    stock = notebooks.resolve() == course_folder("notebooks").resolve()
+    print("Read", "gemmlab's own" if stock else "the", "lessons in", notebooks.resolve())
+    print(*decks, sep="\n")
     return 0
+
+
+def _find_lessons(decks: Path) -> Path:
+    """The lessons around this folder or the decks, else below this folder, else the course's."""
+    from gemmlab.teaching.slides import has_slides
+
+    def around(start: Path) -> Path | None:
+        above = (folder / "notebooks" for folder in start.parents)
+        return next(filter(has_slides, [start / "notebooks", start, *above]), None)
+
+    if found := around(Path.cwd()) or around(decks.resolve()):
+        return found
+    # Unlike Path.glob, this stays out of hidden folders.
+    below = map(Path, glob.glob("*/notebooks") + glob.glob("*/*/notebooks"))  # noqa: PTH207
+    copies = sorted(filter(has_slides, below))
+    if len(copies) > 1:
+        names = ", ".join(map(str, copies))
+        raise ValueError(f"there are lessons in {names}. Choose one with --notebooks.")
+    return copies[0] if copies else course_folder("notebooks")

@@ -59,6 +59,12 @@ def read_lesson(path: Path) -> Lesson:
     return Lesson(path.stem, heading[1] if heading else path.stem, slides)
 
 
+def has_slides(folder: Path) -> bool:
+    """Whether some notebook in `folder` has a slide."""
+    notebooks = (path.read_text("utf-8", "replace") for path in folder.glob("*.ipynb"))
+    return any(map(_MARKER.search, notebooks))
+
+
 def _prose(cell: Cell) -> str:
     return "".join(cell["source"]) if cell["cell_type"] == "markdown" else ""
 
