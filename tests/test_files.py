@@ -1,10 +1,14 @@
 import os
 import resource
 from contextlib import contextmanager
+from unittest.mock import patch
 
 import pytest
 
+import gemmlab as gl
+from gemmlab import cli
 from gemmlab.files import write_whole
+from gemmlab.teaching.exercises.workbook import run_cell
 
 
 @contextmanager
@@ -13,13 +17,15 @@ def room_for(size):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
     try:
-        yield
+        with patch("sys.dont_write_bytecode", True):  # an import would leave half a .pyc file
+            yield
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {str(path.relative_to(folder)): path.read_bytes() for path in files}
 
 
 @pytest.mark.parametrize("before", [{}, {"notes.txt": b"old"}])
@@ -31,6 +37,48 @@ def test_a_write_that_fails_changes_nothing_and_can_be_tried_again(tmp_path, bef
     assert contents(tmp_path) == before
     write_whole(tmp_path / "notes.txt", "é" * 10)
     assert contents(tmp_path) == {"notes.txt": "é".encode() * 10}
+
+
+@pytest.mark.parametrize("command", [["slides", "."], ["lab", ".", "--copy-only"]])
+def test_a_command_on_a_full_disk_leaves_only_whole_files(command, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    with room_for(100_000):
+        assert cli.main(command) == 1
+    assert "File too large" in capsys.readouterr().err
+    left = contents(tmp_path)
+    assert cli.main(command) == 0
+    assert left.items() < contents(tmp_path).items()
+    assert "Kept" not in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda task: task.reset(),
+        lambda task: run_cell("01_transposed_b", "// from a cell\n", None),
+        lambda task: gl.exercise("01_column_major"),
+        lambda task: gl.draw.split_k().save("picture.png"),
+        lambda task: gl.draw.split_k().save("picture.svg"),
+        lambda task: gl.edited("naive.cu", {}),
+    ],
+    ids=["reset", "cell", "stub", "png", "svg", "edited"],
+)
+def test_a_full_disk_costs_no_work_and_a_retry_succeeds(write, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    task = gl.exercise("01_transposed_b")
+    task.path.write_bytes(work := b"// my work\n" * 20)
+    with pytest.raises(OSError, match="File too large"), room_for(100):
+        write(task)
+    assert contents(tmp_path) == {"attempts/01_transposed_b.cu": work}
+    write(task)
+    assert work in contents(tmp_path).values()
+
+
+def test_an_empty_stub_or_deck_does_not_block_a_retry(tmp_path, cuda_file, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    stub, deck = cuda_file("", "attempts/01_transposed_b.cu"), cuda_file("", "01_naive.html")
+    assert gl.exercise("01_transposed_b").definition.stub == stub.read_text()
+    assert cli.main(["slides", "."]) == 0 and deck.read_text()
 
 
 def test_links_and_permissions_are_as_after_a_plain_write(tmp_path):

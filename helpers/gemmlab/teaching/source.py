@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from gemmlab import runtime
+from gemmlab.files import write_whole
 from gemmlab.teaching.excerpts import Part, find_lines
 from gemmlab.teaching.listing import GAP, Listing, Row, highlighted, note
 
@@ -102,7 +103,7 @@ def edited(file: File, replacements: Mapping[str, str]) -> Path:
 def temporary_file(name: str, code: str) -> Path:
     """A new file that holds `code` until Python exits."""
     path = Path(tempfile.mkdtemp(dir=_temporary_folder().name)) / name
-    path.write_text(code, encoding="utf-8")
+    write_whole(path, code)
     return path
 
 

@@ -14,6 +14,8 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from PIL import Image
 
+from gemmlab.files import write_whole
+
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 PURPLE, SKY, YELLOW = "#CC79A7", "#56B4E9", "#F0E442"
@@ -80,24 +82,29 @@ class Picture:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the picture to a .png, .svg or .pdf file."""
-        if Path(path).suffix.lower() == ".png":
-            Path(path).write_bytes(self.png())
-        else:
-            self._render(path)
+        target = Path(path) if Path(path).suffix else Path(path).with_suffix(".png")
+        kind = target.suffix[1:].lower()
+        write_whole(target, self.png() if kind == "png" else self._render(kind).getvalue())
 
     def png(self) -> bytes:
         """The picture as a PNG with a palette, a third of the size of a full-colour one."""
-        full_colour, indexed = io.BytesIO(), io.BytesIO()
-        self._render(full_colour, format="png", pil_kwargs={"compress_level": 0})
+        full_colour, indexed = self._render("png", pil_kwargs={"compress_level": 0}), io.BytesIO()
         image = Image.open(full_colour).convert("RGB")
         image.quantize(64, Image.Quantize.MAXCOVERAGE).save(indexed, "png", optimize=True)
         return indexed.getvalue()
 
-    def _render(self, target: Any, **options: Any) -> None:
+    def _render(self, kind: str, **options: Any) -> io.BytesIO:
+        file = io.BytesIO()
         with styled():
             self.figure.savefig(
-                target, dpi=DOTS_PER_INCH, bbox_inches="tight", pad_inches=0.15, **options
+                file,
+                format=kind,
+                dpi=DOTS_PER_INCH,
+                bbox_inches="tight",
+                pad_inches=0.15,
+                **options,
             )
+        return file
 
     def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, str], dict[str, Any]]:
         png = self.png()
