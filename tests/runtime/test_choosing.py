@@ -47,7 +47,7 @@ def test_an_unusable_gpu_is_reported_with_its_remedy(run_python):
     script = """
         import gemmlab as gl
         from gemmlab.gpu import probe
-        probe.examine = lambda compiler: probe.Status(True, None, "it is old.", "Update it.")
+        probe.examine = lambda: probe.Status(True, None, "it is old.", "Update it.")
         gl.load("naive.cu"), gl.load("naive.cu")
         try:
             gl.load("naive.cu", backend="gpu")

@@ -73,6 +73,19 @@ def test_a_compile_error_names_file_and_line(cuda_file, fault):
     assert str(path.parent) not in str(caught.value)
 
 
+@pytest.mark.parametrize("file", ["kernel.cu", "value.cuh"])
+def test_a_define_that_the_file_would_override_is_refused(store, file):
+    path = store.with_name(file)
+    text = path.read_text()
+    path.write_text("\n#define TILE 32\n" + text)
+    with pytest.raises(gl.CompileError, match=f"{file}:2 defines TILE itself.* 16") as caught:
+        gl.load(store, {"TILE": 16})
+    assert (caught.value.file, caught.value.line) == (str(path), 2)
+    gl.load(store, {"TILE": 32})
+    path.write_text("#ifndef TILE\n#define TILE 32\n#endif\n" + text)
+    gl.load(store, {"TILE": 16})
+
+
 def test_files_from_windows_load_like_clean_ones(store, tmp_path):
     folder = tmp_path / "mes données"
     folder.mkdir()
@@ -122,7 +135,13 @@ def test_a_full_disk_leaves_nothing_behind(store, tmp_path, run_python):
     script = f"""
         import resource
         from gemmlab import runtime
-        resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+        from gemmlab.runtime import disk_cache
+
+        def store_on_a_full_disk(*entry, store=disk_cache.store):
+            resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+            store(*entry)
+
+        disk_cache.store = store_on_a_full_disk
         assert "1111" in runtime.build({str(store)!r}, "sm_80").ptx
     """
     run_python(script, GEMMLAB_CACHE=tmp_path / "cache", PYTHONDONTWRITEBYTECODE=1)
@@ -198,12 +217,3 @@ def test_the_usual_headers_are_there(cuda_file):
     source = "".join(f"#include <{name}>\n" for name in names.split())
     source += "__global__ void f(float* x, std::uint32_t n) { *x = n ? FLT_MAX : INFINITY; }"
     assert "0f7F7FFFFF" in gl.load(cuda_file(source)).ptx
-
-
-def test_headers_come_from_beside_the_compiler(tmp_path, cuda_file, monkeypatch):
-    own = cuda_file("", "conda/targets/x86_64-linux/include/cuda_fp16.h").parent
-    other = cuda_file("#define CUDART_VERSION 99010", "toolkit/include/cuda_runtime_api.h").parent
-    monkeypatch.setenv("CUDA_HOME", str(other.parent))
-    library = tmp_path / "conda/lib/libnvrtc.so"
-    assert nvrtc.find_headers(library, 98) == (own,)
-    assert nvrtc.find_headers(library, 99) == (own, other)

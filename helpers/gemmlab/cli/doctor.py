@@ -56,8 +56,8 @@ def _show(topic: str, text: str) -> None:
 
 
 def _compiler() -> str:
-    tools = runtime.toolchain()
-    if not any((folder / "crt" / "mma.h").is_file() for folder in tools.include):
+    tools = runtime.toolchain(runtime.get_backend().arch)
+    if not tools.has_headers:
         raise RuntimeError(
             f"{tools.library} lacks CUDA's headers. Install the runtime and nvcc (CUDA 12) or "
             "crt (CUDA 13) packages of the same version."
@@ -121,7 +121,7 @@ def _cache() -> str:
 def _trial_run() -> str:
     a = np.arange(64, dtype=np.float32).reshape(8, 8)
     gl.check(gl.matmul(a, a, stage="naive"), a, a)
-    return f"a small product is right on the {_place(runtime.get_backend())}"
+    return f"a small product is right on the {_place(gl.plan(a, a, stage='naive').backend)}"
 
 
 def _lessons() -> Iterator[tuple[str, str]]:

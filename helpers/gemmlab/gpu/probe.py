@@ -1,7 +1,9 @@
 """Finding out whether there is a GPU that works, and what to do if not."""
 
 import ctypes
+import os
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 INSTALL_PYCUDA = (
@@ -11,8 +13,10 @@ INSTALL_PYCUDA = (
 _AFTER_FORK = "this process is a fork of one that had started CUDA, and CUDA does not survive that."
 _USE_SPAWN = 'Start the process afresh, as multiprocessing.get_context("spawn") does.'
 FORKED = f"the GPU cannot be used: {_AFTER_FORK} {_USE_SPAWN}"
-_UPDATE_DRIVER = "Install a current NVIDIA driver (under WSL, in Windows) and restart the machine."
-_STUB_LIBRARY, _NO_DEVICE = 34, 100
+UPDATE_DRIVER = "Install a current NVIDIA driver (under WSL, in Windows) and restart the machine."
+_LIBRARY = "libcuda.so.1"
+_NOT_INITIALIZED, _STUB_LIBRARY, _NO_DEVICE = 3, 34, 100
+_CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76
 _OLDEST_DRIVER = (12, 4)  # the first with cuFuncGetParamInfo
 
 
@@ -22,46 +26,71 @@ class Status:
     driver: tuple[int, int] | None = None  # the newest CUDA version that it supports
     problem: str = ""
     remedy: str = ""
+    capability: int | None = None  # 90 means 9.0
 
     @property
     def usable(self) -> bool:
         return not self.problem
 
 
-def examine(compiler: tuple[int, int]) -> Status:
-    """Check the driver, the GPU and PyCUDA against this version of NVRTC."""
+@cache
+def examine() -> Status:
+    """Check the driver, the GPU and PyCUDA."""
     absent = Status(False, None, "no NVIDIA GPU was found.", "The simulator needs none.")
+    was_loaded = _is_loaded()
     try:
-        cuda = ctypes.CDLL("libcuda.so.1")
+        cuda = ctypes.CDLL(_LIBRARY)
     except OSError:
-        no_driver = Status(True, None, "the NVIDIA driver is not installed.", _UPDATE_DRIVER)
+        no_driver = Status(True, None, "the NVIDIA driver is not installed.", UPDATE_DRIVER)
         return no_driver if _card_is_plugged_in() else absent
     if (code := cuda.cuInit(0)) in (_STUB_LIBRARY, _NO_DEVICE):
         return absent
+    if code == _NOT_INITIALIZED and was_loaded:  # how a driver inherited through fork answers
+        return Status(True, None, _AFTER_FORK, _USE_SPAWN)
     if code:
-        return Status(True, None, f"its driver did not start (CUDA error {code}).", _UPDATE_DRIVER)
+        return Status(True, None, f"its driver did not start (CUDA error {code}).", UPDATE_DRIVER)
 
     number = ctypes.c_int()
     cuda.cuDriverGetVersion(ctypes.byref(number))
     driver = (number.value // 1000, number.value % 1000 // 10)
-    if driver < (needed := max(_OLDEST_DRIVER, (compiler[0], 0))):
-        problem = "its driver supports CUDA {}.{}, and {}.{} is needed.".format(*driver, *needed)
-        return Status(True, driver, problem, _UPDATE_DRIVER)
+    if driver < _OLDEST_DRIVER:
+        problem = "its driver supports CUDA {}.{}, and {}.{} is needed."
+        return Status(True, driver, problem.format(*driver, *_OLDEST_DRIVER), UPDATE_DRIVER)
+    ordinal = ctypes.c_int(0)
+    cuda.cuCtxGetDevice(ctypes.byref(ordinal))  # fails, leaving 0, unless a GPU has been chosen
+    problem, remedy = _start_pycuda()
+    return Status(True, driver, problem, remedy, capability_of(ordinal.value))
+
+
+def capability_of(ordinal: int) -> int:
+    cuda, major, minor = ctypes.CDLL(_LIBRARY), ctypes.c_int(), ctypes.c_int()
+    cuda.cuDeviceGetAttribute(ctypes.byref(major), _CAPABILITY_MAJOR, ordinal)
+    cuda.cuDeviceGetAttribute(ctypes.byref(minor), _CAPABILITY_MINOR, ordinal)
+    return 10 * major.value + minor.value
+
+
+def _start_pycuda() -> tuple[str, str]:
     try:
         import pycuda.driver
     except ImportError as error:
-        return Status(True, driver, f"PyCUDA cannot be imported ({error}).", INSTALL_PYCUDA)
+        return f"PyCUDA cannot be imported ({error}).", INSTALL_PYCUDA
 
     from . import context
 
     try:
-        capability = context.activate().device.compute_capability()
+        context.activate()
     except (pycuda.driver.Error, RuntimeError, MemoryError) as error:
         remedy = "See with `nvidia-smi` whether another program has taken it."
-        return Status(True, driver, f"it gave no context ({error}).", remedy)
-    if compiler[0] >= 13 and capability < (7, 5):
-        return Status(True, driver, "NVRTC 13 no longer supports it.", "Install NVRTC 12.9.")
-    return Status(True, driver)
+        return f"it gave no context ({error}).", remedy
+    return "", ""
+
+
+def _is_loaded() -> bool:
+    try:
+        ctypes.CDLL(_LIBRARY, os.RTLD_NOLOAD)
+    except OSError:
+        return False
+    return True
 
 
 def _card_is_plugged_in() -> bool:

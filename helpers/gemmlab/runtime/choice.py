@@ -9,9 +9,9 @@ from functools import cache
 from gemmlab.gpu import probe
 
 from .backend import Backend
+from .compatibility import with_compiler
 from .devices import DEVICES, Device
 from .notices import announce
-from .nvrtc import toolchain
 
 simulation_forced: ContextVar[bool] = ContextVar("simulation_forced", default=False)
 
@@ -62,9 +62,9 @@ def announce_backend(backend: Backend) -> None:
         announce(f"kernels run on the simulator, with the features of the {backend.device.name}.")
 
 
-@cache
-def gpu_status() -> probe.Status:
-    return probe.examine(toolchain().version)
+def gpu_status(imposed: Device | None = None) -> probe.Status:
+    """Whether kernels can run on the GPU, as it is or with another's features imposed."""
+    return with_compiler(probe.examine(), imposed)
 
 
 @cache
@@ -75,7 +75,7 @@ def _choose(name: str | bytes | None, device: bytes | None) -> Backend:
     if key and key not in DEVICES:
         raise ValueError(f"GEMMLAB_DEVICE must be one of {', '.join(DEVICES)}, not {key!r}")
     if name != "sim":
-        status = gpu_status()
+        status = gpu_status(DEVICES.get(key))
         if status.usable:
             return _gpu(DEVICES.get(key))
         if name == "gpu":

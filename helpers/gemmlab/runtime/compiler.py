@@ -13,17 +13,11 @@ from gemmlab.errors import CompileError
 from gemmlab.line_info import source_files
 
 from . import disk_cache, edits, nvrtc
+from .dependencies import Dependencies, Inputs, state_of
 from .signature import Signature, read_signatures
-from .sources import (
-    code_of,
-    find_kernel,
-    hash_code,
-    header_names,
-    include_folders,
-    read_sources,
-    text_of,
-)
+from .sources import code_of, find_kernel, hash_code, include_folders
 from .std_headers import STD_HEADERS
+from .toolchains import toolchain
 
 Defines = Mapping[str, object]
 
@@ -31,13 +25,14 @@ Defines = Mapping[str, object]
 _OPTIONS = ["-std=c++17", "-lineinfo", "-default-device", "--ptxas-options=-v"]
 _SOURCE_ERROR = re.compile(r"^(.+?)\((\d+)\): (?:catastrophic )?error", re.MULTILINE)
 _ASSEMBLER_ERROR = re.compile(r"^ptxas .*?line (\d+); (?:error|fatal)\s*: (.*)", re.MULTILINE)
+_REDEFINED = re.compile(r'^(.+?)\((\d+)\): warning.* redefinition of macro "(\w+)"$', re.MULTILINE)
 # Warnings, each with the indented lines under it, would bury the error.
 _ASIDES = re.compile(
     r"^(?:\S.*?\(\d+\): warning|Remark:|ptxas info).*\n(?: .*\n|\n)*", re.MULTILINE
 )
 _FOLDERS = re.compile(r'(?:^|(?<=of )|(?<="))/[^"\n:]*/', re.MULTILINE)
 
-_builds: dict[str, "Build"] = {}
+_builds: dict[str, tuple["Build", Inputs]] = {}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,27 +70,26 @@ def build(
 ) -> Build:
     """Compile `file` for an architecture such as "sm_80". `headers` maps extra names to text."""
     path, defines, headers = find_kernel(file), dict(defines or {}), dict(headers or {})
-    options = [f"-arch={arch}", *_OPTIONS, *(_define(*item) for item in sorted(defines.items()))]
+    options = [*_OPTIONS, *(_define(*item) for item in sorted(defines.items()))]
     options += (f"-I{folder}" for folder in include_folders(path))
-    named = [value[1:-1] for value in map(str, defines.values()) if value.startswith(('"', "<"))]
-    named += (name for text in headers.values() for name in header_names(text))
+    # A header in memory looks for its own includes in the current folder first.
+    here = any("include" in text for text in headers.values()) and Path.cwd()
+    request = (toolchain(arch), arch, options, path, path.read_bytes(), headers, here, STD_HEADERS)
+    key = hashlib.sha256(repr(request).encode()).hexdigest()[:32]
 
     edits.generation()
-    sources = read_sources(path, named)
-    edits.watch(sources)
-    everything = (nvrtc.toolchain(), options, sources, headers, STD_HEADERS)
-    key = hashlib.sha256(repr(everything).encode()).hexdigest()[:32]
-    if key in _builds:
-        return _builds[key]
-
-    output = disk_cache.fetch(key)
-    if output is None:
-        output = _compile(path, sources[path], options, STD_HEADERS | _unmarked(sources) | headers)
-        if read_sources(path, named) != sources:  # saved meanwhile: which version did NVRTC read?
-            return build(path, arch, defines, headers)
-        disk_cache.store(key, output)
-    result = Build(path, arch, defines, sources, output.ptx, output.cubin, output.log)
-    return _builds.setdefault(key, result)
+    result, inputs = _builds.get(key, (None, {}))
+    if not result or any(state_of(place) != state for place, state in inputs.items()):
+        entry = disk_cache.fetch(key)
+        if entry is None:
+            entry = _compile(path, arch, options, defines, STD_HEADERS | headers)
+            disk_cache.store(key, entry)
+        output, inputs = entry.output, entry.inputs
+        sources = {Path(file).resolve(): inputs[file] or b"" for file in entry.sources}
+        result = Build(path, arch, defines, sources, output.ptx, output.cubin, output.log)
+        _builds[key] = result, inputs
+    edits.watch(inputs)
+    return result
 
 
 def _define(name: str, value: object) -> str:
@@ -104,27 +98,21 @@ def _define(name: str, value: object) -> str:
     return f"-D{name}={int(value) if isinstance(value, bool) else value}"
 
 
-def _unmarked(sources: dict[Path, bytes]) -> dict[str, str]:
-    """Stand-ins for the headers that start with a byte order mark, which NVRTC rejects."""
-    return {
-        name: f'#line 1 "{path}"\n{text_of(source)}'
-        for path, source in sources.items()
-        if source.startswith(codecs.BOM_UTF8)
-        for includer in sources.values()
-        for name in header_names(code_of(includer))
-        if Path(name).name == path.name
-    }
-
-
 def _compile(
-    path: Path, source: bytes, options: list[str], headers: Mapping[str, str]
-) -> nvrtc.Output:
-    source = source.removeprefix(codecs.BOM_UTF8)
-    if b"\0" in source:
-        raise CompileError(f"{path.name} is not UTF-8 text: save it as UTF-8", str(path))
-    output = nvrtc.run(source, str(path), options, headers)
+    path: Path, arch: str, options: list[str], defines: Defines, headers: Mapping[str, str]
+) -> disk_cache.Entry:
+    found = Dependencies(path, list(map(str, defines.values())), headers, toolchain(arch).include)
+    while True:
+        source = (found.inputs[str(path)] or b"").removeprefix(codecs.BOM_UTF8)
+        if b"\0" in source:
+            raise CompileError(f"{path.name} is not UTF-8 text: save it as UTF-8", str(path))
+        output, includes = nvrtc.run(source, str(path), arch, options, found.headers())
+        if found.confirm(includes):
+            break
+    edits.watch(found.inputs)  # a failure too has consequences, such as a move to the simulator
+    _refuse_overridden(defines, output.log)
     if output.cubin:
-        return output
+        return disk_cache.Entry(output, found.inputs, found.sources)
 
     log = _ASIDES.sub("", output.log).strip()
     file, line = str(path), None
@@ -132,11 +120,24 @@ def _compile(
         file, line = error[1], int(error[2])
     elif error := _ASSEMBLER_ERROR.search(log):
         # The assembler counts lines of PTX. Stop before it to get that PTX, and look the line up.
-        virtual = [option.replace("-arch=sm_", "-arch=compute_") for option in options]
-        ptx = nvrtc.run(source, str(path), virtual, headers).ptx
+        virtual = arch.replace("sm_", "compute_")
+        ptx = nvrtc.run(source, str(path), virtual, options, found.headers())[0].ptx
         file, line = _source_line(ptx, int(error[1])) or (file, None)
     place = Path(file).name + (f":{line}" if line else "")
     raise CompileError(f"{place} does not compile:\n{_FOLDERS.sub('', log)}", file, line)
+
+
+def _refuse_overridden(defines: Defines, log: str) -> None:
+    """NVRTC only warns when the file defines a macro again, and takes the file's value."""
+    for file, line, name in _REDEFINED.findall(log):
+        if name in defines:
+            raise CompileError(
+                f"{Path(file).name}:{line} defines {name} itself, so it cannot be set to "
+                f"{defines[name]}. To allow that, put the line between `#ifndef {name}` and "
+                "`#endif`.",
+                file,
+                int(line),
+            )
 
 
 def _source_line(ptx: str, ptx_line: int) -> tuple[str, int] | None:

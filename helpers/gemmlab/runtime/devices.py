@@ -16,8 +16,12 @@ class Device:
 
     @property
     def arch(self) -> str:
-        # The "a" adds the instructions that Hopper alone has, such as wgmma.
-        return "sm_90a" if self.capability == 90 else f"sm_{self.capability}"
+        return arch_of(self.capability)
+
+
+def arch_of(capability: int) -> str:
+    # The "a" adds the instructions that Hopper alone has, such as wgmma.
+    return "sm_90a" if capability == 90 else f"sm_{capability}"
 
 
 DEVICES = {

@@ -1,13 +1,26 @@
 """Compiled kernels on disk. A missing, damaged or unwritable entry only costs a compile."""
 
 import contextlib
+import hashlib
+import io
+import json
 import os
-import tempfile
 import zipfile
 import zlib
+from dataclasses import dataclass
 from pathlib import Path
 
+from gemmlab.files import write_whole
+
+from .dependencies import Inputs, state_of
 from .nvrtc import Output
+
+
+@dataclass(frozen=True)
+class Entry:
+    output: Output
+    inputs: Inputs
+    sources: list[str]  # those of the inputs that are the kernel's code
 
 
 def cache_folder() -> Path:
@@ -16,24 +29,32 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "gemmlab")
 
 
-def fetch(key: str) -> Output | None:
+def fetch(key: str) -> Entry | None:
+    """The entry under `key`, if its inputs are still as they were."""
     try:
-        with zipfile.ZipFile(cache_folder() / f"{key}.zip") as entry:  # zip checks a CRC for us
-            log, ptx, cubin = (entry.read(name) for name in ("log", "ptx", "cubin"))
+        with zipfile.ZipFile(cache_folder() / f"{key}.zip") as archive:  # zip checks a CRC for us
+            paths, digest, sources = json.loads(archive.read("inputs"))
+            inputs = {path: state_of(path) for path in paths}
+            if _digest(inputs) != digest:
+                return None
+            log, ptx, cubin = (archive.read(name) for name in ("log", "ptx", "cubin"))
     except (OSError, EOFError, KeyError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error):
         return None
-    return Output(log.decode(), ptx.decode(), cubin)
+    return Entry(Output(log.decode(), ptx.decode(), cubin), inputs, sources)
 
 
-def store(key: str, output: Output) -> None:
-    folder = cache_folder()
+def store(key: str, entry: Entry) -> None:
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        inputs = [list(entry.inputs), _digest(entry.inputs), entry.sources]
+        archive.writestr("inputs", json.dumps(inputs))
+        archive.writestr("log", entry.output.log)
+        archive.writestr("ptx", entry.output.ptx)
+        archive.writestr("cubin", entry.output.cubin)
     with contextlib.suppress(OSError):
-        folder.mkdir(parents=True, exist_ok=True)
-        # Written aside and then renamed, so that other processes see all of it or nothing.
-        with tempfile.TemporaryDirectory(dir=folder) as aside:
-            draft = Path(aside, "entry")
-            with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as entry:
-                entry.writestr("log", output.log)
-                entry.writestr("ptx", output.ptx)
-                entry.writestr("cubin", output.cubin)
-            draft.replace(folder / f"{key}.zip")
+        cache_folder().mkdir(parents=True, exist_ok=True)
+        write_whole(cache_folder() / f"{key}.zip", packed.getvalue())
+
+
+def _digest(inputs: Inputs) -> str:
+    return hashlib.sha256(repr(list(inputs.values())).encode()).hexdigest()

@@ -3,11 +3,13 @@
 Whoever keeps compiled kernels also keeps the generation number, and drops them when it changes.
 """
 
+import os
 import threading
 import time
 from functools import cache
 from pathlib import Path
 
+from .dependencies import Inputs, state_of
 from .notices import notebook_shell
 from .sources import kernel_folders
 
@@ -15,18 +17,23 @@ _SECONDS_BETWEEN_LOOKS = 0.05
 _CLOCK_STEP = 2.0  # two writes this close together can leave the same modification time
 
 _lock = threading.Lock()
-_watched: dict[Path, tuple[bytes, float | None]] = {}  # contents, and the time that proves them
+# Inputs, under the path whose time changes with them: their own, or their folder's while absent.
+_watched: dict[str, Inputs] = {}
+_proven: dict[str, float] = {}  # the time of change with which they were last seen to be the same
 _folders: list[Path] = []
 _generation = 0
 _next_look = 0.0
 
 
-def watch(sources: dict[Path, bytes]) -> None:
-    """Remember the contents that a kernel was built from."""
+def watch(inputs: Inputs) -> None:
+    """Remember what a kernel was built from."""
     _look_before_each_cell()
     with _lock:
-        for path, contents in sources.items():
-            _watched.setdefault(path, (contents, None))
+        for path, state in inputs.items():
+            witness = path.rpartition("/")[0] if state is None else path
+            if path not in _watched.setdefault(witness, {}):
+                _watched[witness][path] = state
+                _proven.pop(witness, None)
 
 
 def recent_generation() -> int:
@@ -38,9 +45,11 @@ def generation() -> int:
     """A number that grows whenever a watched file changes, or bare names lead elsewhere."""
     global _folders, _generation, _next_look
     with _lock:
-        edited = [path for path in _watched if not _is_unchanged(path)]
-        for path in edited:
-            del _watched[path]
+        edited = [(witness, path) for witness in _watched for path in _edited(witness)]
+        for witness, path in edited:
+            del _watched[witness][path]
+            if not _watched[witness]:
+                del _watched[witness]
         folders = [Path.cwd(), *kernel_folders()]
         if edited or folders != _folders:
             _generation += 1
@@ -49,17 +58,16 @@ def generation() -> int:
         return _generation
 
 
-def _is_unchanged(path: Path) -> bool:
-    contents, known_time = _watched[path]
+def _edited(witness: str) -> list[str]:
     try:
-        changed_at = path.stat().st_ctime
-        if changed_at == known_time:
-            return True
-        if time.time() - changed_at > _CLOCK_STEP:
-            _watched[path] = (contents, changed_at)
-        return path.read_bytes() == contents
+        changed_at = os.stat(witness).st_ctime  # noqa: PTH116 (a Path would double the cost)
     except OSError:
-        return False
+        changed_at = 0.0
+    if changed_at == _proven.get(witness):
+        return []
+    if time.time() - changed_at > _CLOCK_STEP:
+        _proven[witness] = changed_at
+    return [path for path, state in _watched[witness].items() if state_of(path) != state]
 
 
 @cache

@@ -1,5 +1,6 @@
 """Finding a kernel's file and the headers that it includes."""
 
+import codecs
 import hashlib
 import os
 import re
@@ -7,11 +8,16 @@ from collections.abc import Iterable
 from functools import cache, lru_cache
 from pathlib import Path
 
+from . import nvrtc
+from .std_headers import STD_HEADERS
+from .toolchains import toolchain
+
 _STRING = r'"(?:\\.|[^"\\\n])*"' + r"|'(?:\\.|[^'\\\n])'"
 _STRING_OR_COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?\*/", re.DOTALL)
 _TOKEN = re.compile(rf"{_STRING}|\w+|\+\+|--|&&|\|\||[^\s\\]")
 # A #define counts too, because `#include NAME` may follow it.
 _HEADER_NAME = re.compile(r'^\s*#\s*(?:include|define\s+\w+)\s*["<]([^">\n]+)[">]', re.MULTILINE)
+_INCLUDE_BY_MACRO = re.compile(r"^\s*#\s*include\s+\w", re.MULTILINE)
 
 
 @cache
@@ -38,7 +44,7 @@ def find_kernel(file: str | os.PathLike[str]) -> Path:
     """The absolute path of `file`, which is a path or the name of a file in kernels/."""
     given = Path(file).expanduser()
     folders = include_folders(Path.cwd() / "any")
-    if path := _first_file(given, folders):
+    if path := first_file(given, folders):
         return path
     places = "" if given.is_absolute() else f" in {', '.join(map(str, folders))}"
     raise FileNotFoundError(f"there is no kernel file {str(file)!r}{places}")
@@ -50,28 +56,43 @@ def read_source(file: str | os.PathLike[str]) -> str:
 
 
 def read_sources(path: Path, also: Iterable[str] = ()) -> dict[Path, bytes]:
-    """The contents of `path`, of the headers named in `also`, and of all that they include."""
+    """The contents of `path`, of the headers named in `also`, and of all that their text names.
+
+    This takes both sides of an #if, and misses a name that macros put together.
+    """
     folders = include_folders(path)
     sources: dict[Path, bytes] = {}
-    pending = [path, *(_first_file(name, folders) for name in also)]
+    pending = [path, *(first_file(name, folders) for name in also)]
     while pending:
         file = pending.pop(0)
         if file and file not in sources:
             sources[file] = file.read_bytes()
             names = header_names(code_of(sources[file]))
-            pending += (_first_file(name, [file.parent, *folders]) for name in names)
+            pending += (first_file(name, [file.parent, *folders]) for name in names)
     return sources
 
 
 def source_hash(file: str | os.PathLike[str]) -> str:
     """A hash of a kernel and its headers that only a change to the code alters."""
-    return hash_code(read_sources(find_kernel(file)).values())
+    return hash_code(_whole_code(find_kernel(file)))
 
 
 def words_in(file: str | os.PathLike[str]) -> set[str]:
     """Every name that the code of a kernel or of its headers mentions."""
-    sources = read_sources(find_kernel(file)).values()
+    sources = _whole_code(find_kernel(file))
     return {token for source in sources for token in _TOKEN.findall(code_of(source))}
+
+
+def _whole_code(path: Path) -> Iterable[bytes]:
+    """The file and its headers under any settings. Only the compiler can follow a macro to one."""
+    sources = read_sources(path)
+    if any(_INCLUDE_BY_MACRO.search(code_of(source)) for source in sources.values()):
+        source = sources[path].removeprefix(codecs.BOM_UTF8)
+        options = ["-fdevice-syntax-only", *(f"-I{folder}" for folder in include_folders(path))]
+        _, includes = nvrtc.run(source, str(path), "compute_90a", options, STD_HEADERS)
+        cuda = tuple(f"{folder}/" for folder in toolchain().include)
+        sources |= read_sources(path, [name for _, name in includes if not name.startswith(cuda)])
+    return sources.values()
 
 
 def hash_code(sources: Iterable[bytes]) -> str:
@@ -85,8 +106,9 @@ def text_of(source: bytes) -> str:
 
 @lru_cache(maxsize=256)
 def code_of(source: bytes) -> str:
-    """The text without its comments."""
-    return _STRING_OR_COMMENT.sub(lambda match: match[1] or " ", text_of(source))
+    """The text without its comments, and with its continued lines joined."""
+    joined = text_of(source).replace("\\\n", "")
+    return _STRING_OR_COMMENT.sub(lambda match: match[1] or " ", joined)
 
 
 @lru_cache(maxsize=256)
@@ -94,7 +116,7 @@ def header_names(code: str) -> list[str]:
     return _HEADER_NAME.findall(code)
 
 
-def _first_file(name: str | Path, folders: list[Path]) -> Path | None:
-    paths = (folder / name for folder in folders)
+def first_file(name: str | Path, folders: Iterable[str | Path]) -> Path | None:
+    paths = (Path(folder, name) for folder in folders)
     # Unlike Path.is_file, this says no to a string that is too long to be a file name.
     return next((path.resolve() for path in paths if os.path.isfile(path)), None)  # noqa: PTH113

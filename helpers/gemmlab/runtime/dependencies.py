@@ -1,0 +1,134 @@
+"""What a build depends on: the files that the compiler read, and those that it would have read.
+
+Paths are strings here, spelt as the compiler spells them.
+"""
+
+import codecs
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from gemmlab.errors import CompileError
+
+from .nvrtc import Include
+from .sources import code_of, first_file, header_names, include_folders, read_sources, text_of
+
+Inputs = dict[str, bytes | None]  # what is at each path; see `state_of`
+
+_HAS_INCLUDE = re.compile(r'__has_include\w*\s*\(\s*(?:["<]([^">\n]+)[">])?')
+_FILE_NAME = re.compile(r'["<]([^"<>\n]+\.\w+)[">]')
+
+
+def state_of(path: str) -> bytes | None:
+    """A file's contents, the names in a folder, or None where there is nothing."""
+    try:
+        with open(path, "rb") as file:  # noqa: PTH123 (a Path would double the cost)
+            return file.read()
+    except IsADirectoryError:
+        return os.fsencode("/".join(sorted(entry.name for entry in Path(path).glob("*"))))
+    except OSError:
+        return None
+
+
+class Dependencies:
+    """The inputs of one build: first a guess from the text, then the compiler's own account."""
+
+    def __init__(
+        self, path: Path, macros: list[str], headers: Mapping[str, str], cuda: Iterable[Path]
+    ) -> None:
+        self._path, self._macros, self._headers = path, macros, dict(headers)
+        self._folders = list(map(str, include_folders(path)))
+        self._cuda = tuple(f"{folder}/" for folder in cuda)
+        self._marked: dict[str, str] = {}  # each header with a byte order mark, by its names
+        self.inputs: Inputs = dict(self._guess())
+        self.sources = list(self.inputs)  # those of the inputs that are code
+
+    def headers(self) -> dict[str, str]:
+        """The headers in memory, with copies of any whose byte order mark NVRTC would reject."""
+        # A copy goes under its full path, so that its own includes are looked up beside it.
+        copies = {
+            name: text_of(self.inputs.get(path) or b"") if name == path else f'#include "{path}"\n'
+            for name, path in self._marked.items()
+        }
+        return copies | self._headers
+
+    def confirm(self, includes: list[Include]) -> bool:
+        """Take in what the compiler included. Says whether it read just the inputs known before.
+
+        If not, a file was saved meanwhile or was a surprise, and it must compile again.
+        """
+        before = (_present(self.inputs), dict(self._marked))
+        # CUDA's own headers change only with the compiler.
+        includes = [
+            (includer, header)
+            for includer, header in includes
+            if not includer.startswith(self._cuda) and header not in self._headers
+        ]
+        on_disk = (header for _, header in includes if self._marked.get(header, header) == header)
+        read = (_absolute(header) for header in on_disk if not header.startswith(self._cuda))
+        self.sources = list(dict.fromkeys([*self._guess(), *read]))
+        self.inputs = {file: state_of(file) for file in self.sources}
+        places = [*self._places_tried(includes), *self._places_probed()]
+        self.inputs |= {place: state_of(place) for place in places if place not in self.inputs}
+        for includer, header in includes:
+            self._note_mark(header, self._searched(includer))
+        return before == (_present(self.inputs), self._marked)
+
+    def _guess(self) -> dict[str, bytes]:
+        named = [macro[1:-1] for macro in self._macros if macro.startswith(('"', "<"))]
+        named += (name for text in self._headers.values() for name in header_names(text))
+        return {str(file): text for file, text in read_sources(self._path, named).items()}
+
+    def _searched(self, includer: str) -> list[str]:
+        return [_absolute(includer).rpartition("/")[0], *self._folders]
+
+    def _places_tried(self, includes: list[Include]) -> Iterator[str]:
+        """Every path at which a new file would take the place of one of these headers."""
+        for includer, header in includes:
+            searched = self._searched(includer)
+            cuda = [folder.removesuffix("/") for folder in self._cuda]
+            for name, position in _names(header, searched + cuda):
+                yield from {f"{folder}/{name}" for folder in searched[:position]} - {header}
+
+    def _places_probed(self) -> Iterator[str]:
+        """The paths that `__has_include` may ask about, which the compiler does not list."""
+        code = [code_of(self.inputs[file] or b"") for file in self.sources]
+        text = "\n".join([*code, *self._macros, *self._headers.values()])
+        names = _HAS_INCLUDE.findall(text)
+        if "" in names:  # a macro gives the name: any in the text, or any in the folder itself
+            names += _FILE_NAME.findall(text)
+        folders = dict.fromkeys(folder for file in self.sources for folder in self._searched(file))
+        return (str(Path(folder, name)) for name in names for folder in folders)
+
+    def _note_mark(self, header: str, searched: list[str]) -> None:
+        if path := self._marked.get(header):
+            # A header in memory answers to its name in every folder.
+            if (meant := first_file(header, searched)) not in (None, Path(path).resolve()):
+                raise CompileError(
+                    f"{path} starts with a byte order mark, and {meant} is included by the same "
+                    "name. Save the first as UTF-8 without the mark.",
+                    path,
+                )
+        elif (self.inputs.get(path := _absolute(header)) or b"").startswith(codecs.BOM_UTF8):
+            for name in path, *(name for name, _ in _names(header, searched)):
+                if first_file(name, searched) == Path(path).resolve():
+                    self._marked.setdefault(name, path)
+
+
+def _names(header: str, searched: list[str]) -> Iterator[tuple[str, int]]:
+    """Each name that may have led to `header`, with the number of folders tried before its own."""
+    if not header.startswith("/"):
+        yield header, len(searched)
+    for position, folder in enumerate(searched):
+        if header.startswith(f"{folder}/"):
+            yield header[len(folder) + 1 :], position
+
+
+def _absolute(file: str) -> str:
+    """The compiler takes a header in memory, which has a bare name, to be in the current folder."""
+    return file if file.startswith("/") else f"{Path.cwd()}/{file}"
+
+
+def _present(inputs: Inputs) -> Inputs:
+    return {os.path.realpath(path): state for path, state in inputs.items() if state is not None}

@@ -1,0 +1,27 @@
+"""Finding NVIDIA's libraries where several versions are installed side by side."""
+
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from cuda import pathfinder
+
+
+def installed_copies(name: str) -> list[tuple[int, Path]]:
+    """The major version and path of each copy of a library such as "nvrtc", the usual one first."""
+    paths = []
+    # Other packages ask pathfinder too, and it gives them whichever copy is loaded. So it loads
+    # its own choice before we load ours.
+    with suppress(RuntimeError):
+        paths.append(Path(str(pathfinder.load_nvidia_dynamic_lib(name).abs_path)))
+    file = f"lib{name}.so.1[0-9]"
+    for folder in sys.path:
+        paths += sorted(Path(folder, "nvidia").glob(f"*/lib/{file}"))  # pip's
+    paths += sorted(Path(sys.prefix, "lib").glob(file))  # conda's
+    copies = dict.fromkeys(path.resolve() for path in paths)
+    return [(int(path.name.partition(".so.")[2].split(".")[0]), path) for path in copies]
+
+
+def library_for_driver(name: str, driver_major: int) -> Path | None:
+    """A copy of a library such as "cublas" that is not too new for the driver."""
+    return next((path for major, path in installed_copies(name) if major <= driver_major), None)
