@@ -261,8 +261,8 @@ def test_an_answer_may_include_the_course_but_not_a_file_that_stays_behind(doubl
     ("mishap", "diagnosis"),
     [
         ("trial.path.write_text('// saved meanwhile')", "changed while it was checked"),
-        ("raise MemoryError", "stopped with MemoryError"),
-        ("[][0]", "stopped with IndexError"),
+        ("raise MemoryError", "MemoryError"),
+        ("[][0]", "Could not be checked"),
         ("trial.require(False, 'word ' * 10**6)", "the rest is left out"),
     ],
 )

@@ -39,17 +39,23 @@ class Outcome:
 
     def __repr__(self) -> str:
         lines = [self.note, ""] if self.note else []
-        lines.append(f"{'Solved' if self.passed else 'Not solved yet'}: {self.subject}")
+        lines.append(f"{self._verdict()}: {self.subject}")
         lines += [f"  ✓ {step}" for step in self.steps]
         if self.error is not None:
             lines.append(f"  ✗ {self.failed_step}")
             lines += [f"    {line}".rstrip() for line in self._diagnosis().splitlines()]
         return "\n".join(lines)
 
+    def _verdict(self) -> str:
+        if self.passed:
+            return "Solved"
+        # Any other error, such as a missing compiler, may be no fault of the answer's.
+        return "Not solved yet" if isinstance(self.error, _DIAGNOSES) else "Could not be checked"
+
     def _diagnosis(self) -> str:
         text = str(self.error).replace(str(self.path), self.path.name)
         if not text or not isinstance(self.error, _DIAGNOSES):
-            text = f"The check stopped with {type(self.error).__name__}: {text}"
+            text = f"{type(self.error).__name__}: {text}".removesuffix(": ")
         if self.in_cell:
             place = rf"(?<![\w.])({re.escape(self.path.name)}[:(])(\d+)"
             text = re.sub(place, lambda match: f"{match[1]}{int(match[2]) + 1}", text)

@@ -1,5 +1,6 @@
 """An exercise as the reader meets it: the task, the attempt, the check, hints and the solution."""
 
+import operator
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -94,7 +95,7 @@ class Exercise:
         if number in self._attempt.edits:
             print(f"This call has opened its cell already. For another, run {self._next_edit()}.")
         else:
-            code = self._attempt.open_cell(number)
+            code = self._attempt.open_cell(operator.index(number))
             shell.set_next_input(f"%%attempt {self._given_as}{_REMINDER}\n{code}")
 
     def reset(self, number: int = 1) -> Text:
@@ -107,7 +108,7 @@ class Exercise:
                 f"This reset was done before, so `{self._shown_path}` stays as it is. "
                 f"To start again once more, run `.reset({max(done) + 1})`."
             )
-        if kept := self._attempt.reset(number):
+        if kept := self._attempt.reset(operator.index(number)):
             where = self._attempt.shown(kept)
             return Text(f"`{self._shown_path}` is the stub again. Yours is in `{where}`.")
         return Text(f"`{self._shown_path}` is still the stub.")
