@@ -69,10 +69,11 @@ class FakeGpu:
 
         a = read(*first, k, m).T if turn_a else read(*first, m, k)
         b = read(*second, n, k).T if turn_b else read(*second, k, n)
-        if (scalar.from_address(beta).value, result[2]) != (0, m):
+        if scalar.from_address(beta).value or result[2] < m:
             return 7
         product = (scalar.from_address(alpha).value * a @ b).astype(CUDA_TYPES[result[1]])
-        backend.write(result[0], product.ravel("F").view(np.uint8))
+        for i, column in enumerate(np.ascontiguousarray(product.T)):
+            backend.write(result[0] + i * result[2] * product.itemsize, column.view(np.uint8))
         self.peer_calls += 1
         return 0
 

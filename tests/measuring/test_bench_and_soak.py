@@ -1,4 +1,7 @@
 import dataclasses
+import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,6 +18,8 @@ FORMAT_1 = """{"format": 1, "gpu": "H100", "versions": {"cuBLAS": "13.1.0"}, "me
  "semiring": "min_plus"}, "suite": "operators", "identity": "1", "kernels": {"semiring.cu": "2"},
  "seconds": 0.004, "host_seconds": 1e-05, "graph": false, "error": 0.0}]}"""
 
+RELEASED = Path(__file__).with_name("format_1")  # the files that shipped with 0.1.0
+
 
 @pytest.fixture
 def path(tmp_path):
@@ -28,13 +33,63 @@ def test_format_1_opens(path, capsys):
     assert row == "min_plus f32 4096×4096×4096 nn auto 34.4 4.00 ms 27.2 T met"
 
 
+@pytest.mark.parametrize("name", ["bench.json", "lessons.json"])
+def test_a_released_file_opens_whole_and_survives_being_added_to(name, path):
+    shutil.copy(RELEASED / name, path)
+    before, opened = json.loads(path.read_bytes()), results.load(path)
+    results.append(path, Results(opened.gpu, {}, []))
+    after = json.loads(path.read_bytes())
+    assert (before["format"], after["format"]) == (1, 2)
+    assert results.load(path) == opened
+    for old, new in zip(before["measurements"], after["measurements"], strict=True):
+        assert old.items() <= new.items()
+        padded = old.get("peer") == "cuBLAS, padded"
+        assert new.get("workaround_seconds" if padded else "plain_seconds") == old.get(
+            "peer_seconds"
+        )
+        assert new.get("plain_ratio") == (None if padded else old.get("ratio"))
+
+
+def show(path, capsys):
+    status = main(["bench", "--show", str(path)])
+    return status, [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+
+
+def test_a_ratio_with_no_workaround_behind_it_says_so(capsys):
+    lines = show(RELEASED / "bench.json", capsys)[1]
+    slow, fast = (f"int8 4096×4096×4096 {x}" for x in ("nn auto", "nt hopper"))
+    assert [tables.PLAIN_ONLY in line for line in lines if line.startswith(slow)] == [True]
+    assert [tables.PLAIN_ONLY in line for line in lines if line.startswith(fast)] == [False]
+
+
+def test_show_has_a_row_for_all_that_charts_recorded(capsys):
+    status, lines = show(RELEASED / "lessons.json", capsys)
+    saved = results.load(RELEASED / "lessons.json").measurements
+    assert (status, len(lines[4:])) == (0, len(saved))
+    for m, line in zip(saved, lines[4:], strict=True):
+        assert line.startswith(f"{m.problem} {m.label} {tables.three_digits(m.rate)}")
+
+
+@pytest.mark.parametrize("suite", ["", "ladder", "odd", "of a later release"])
+def test_show_leaves_out_no_measurement_and_no_failure(suite, path, capsys):
+    timed = Measurement("mine", Problem(1, 2, 3), "H100", suite, seconds=0.25, ratio=1.5)
+    results.append(path, Results("H100", {}, []))
+    assert show(path, capsys)[1][-1] == "There are no measurements in this file."
+    results.append(path, Results("H100", {}, [timed]))
+    status, lines = show(path, capsys)
+    assert (status, sum("250 ms" in line for line in lines)) == (0, 1)
+    results.append(path, Results("H100", {}, [dataclasses.replace(timed, failure="a race")]))
+    status, lines = show(path, capsys)
+    assert (status, lines[-1]) == (1, "a race")
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [
         (FORMAT_1[:200], "damaged"),
         ("[]", "damaged"),
         (FORMAT_1.replace("0.004", '"fast"'), "seconds is 'fast'"),
-        (FORMAT_1.replace('"format": 1', '"format": 2'), "Upgrade gemmlab"),
+        (FORMAT_1.replace('"format": 1', '"format": 3'), "Upgrade gemmlab"),
         (FORMAT_1.replace("H100", "T4"), "results from T4"),
     ],
 )
@@ -87,11 +142,20 @@ def test_random_shapes_keep_to_their_rules():
     assert 12000 < aligned.max() <= 16384
     assert ((odd % 2 == 1) & (odd > 512)).all()
     assert np.array_equal(odd, sides("odd"))
+    assert (sides("middle").min(axis=0) >= (16, 16, 512)).all()
+    assert not (sides("middle") % 16).any()
     assert not np.array_equal(odd, sides("odd", seed=2))
 
 
+def test_a_seed_still_draws_the_shapes_that_it_drew():
+    saved = results.load(RELEASED / "bench.json").measurements
+    for suite in "aligned", "odd":
+        drawn = [case.problem for case in suites.random_cases(suite, None, 411405)]
+        assert drawn == [m.problem for m in saved if m.suite == suite]
+
+
 @pytest.mark.parametrize(
-    ("ratios", "verdict"), [((2, 4), "met"), ((1.5, 2), "missed"), ((0.9, 9), "missed")]
+    ("ratios", "verdict"), [((0.9, 1.1), "met"), ((0.8, 1), "missed"), ((0.5, 9), "missed")]
 )
 def test_a_random_suite_is_held_to_its_mean_and_to_its_worst(ratios, verdict):
     found = [Measurement("seed 1", Problem(1, 1, 1), "H100", "odd", ratio=r) for r in ratios]

@@ -5,6 +5,7 @@ import gemmlab as gl
 from gemmlab.measuring import cublas, timing
 from gemmlab.measuring.benchmark import measure
 from gemmlab.measuring.problems import LAYOUTS, Problem
+from gemmlab.measuring.scores import lacks_workaround
 from gemmlab.measuring.workload import Workload
 from gemmlab.runtime import source_hash, write_back
 
@@ -58,28 +59,6 @@ def test_failures_get_no_figures_and_stop_nobody(fake_gpu):
     assert good.ratio
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize(
-    ("shape", "type", "peer"),
-    [
-        ((5, 7, 3), "f16", "cuBLAS"),
-        ((1, 7, 3), "f64", "cuBLAS"),
-        ((5, 1, 3), "bf16", "cuBLAS"),
-        ((5, 7, 1), "tf32x3", "cuBLAS"),
-        ((4, 8, 12), "int8", "cuBLAS"),
-        ((5, 7, 3), "int8", "cuBLAS, padded"),
-        ((16, 7, 16), "int8", "cuBLAS, padded"),
-    ],
-)
-def test_cublas_is_given_the_same_product(fake_gpu, shape, type, peer, layout):
-    def ticking(a, b, d):
-        on_the_host(a, b, d)
-        fake_gpu.peer_calls += 1
-
-    (m,) = measure(Problem(*shape, type, layout), {"host": ticking})
-    assert (m.failure, m.peer) == (None, peer)
-
-
 def test_a_wrong_peer_gives_no_ratio(fake_gpu):
     fake_gpu.gemm_ex = lambda *arguments: 0
     (m,) = measure(SMALL, {"mine": "coalesced"})
@@ -125,7 +104,9 @@ def test_operands_are_normal_and_samples_take_in_the_edges():
     [
         *(Problem(200, 136, 72, "f16", layout) for layout in LAYOUTS),
         *(Problem(256, 128, 512, type) for type in ("f32", "f64", "tf32", "tf32x3", "int8")),
-        Problem(131, 67, 99, "int8"),
+        *(Problem(531, 267, 199, type, x) for type in ("int8", "f16") for x in LAYOUTS),
+        Problem(64, 1, 1, "int8"),
+        Problem(256, 128, 512, "tf32", "tn", sums="a"),
         Problem(256, 128, 512, "f16", "tn", sums="a"),
         Problem(256, 128, 512, "f16", "tn", sums="b"),
     ],
@@ -138,3 +119,4 @@ def test_real_timing_beside_cublas(problem):
     assert m.failure is None
     assert m.peer.startswith("cuBLAS")
     assert m.ratio_low <= m.ratio <= m.ratio_high
+    assert not lacks_workaround(m)

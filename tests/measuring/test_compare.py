@@ -210,12 +210,13 @@ def test_the_report_fills_its_markers_and_refuses_stale_results(
 ):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "docs").mkdir()
-    (tmp_path / "README.md").write_text("above\n<!-- bench:headline -->old<!-- /bench -->\nbelow")
+    (tmp_path / "README.md").write_text("above\n<!-- bench:picked -->old<!-- /bench -->\nbelow")
     (tmp_path / "docs/performance.md").write_text("<!-- bench:past -->\n<!-- /bench -->")
     assert main(["bench", "--report"]) == 0
     readme = (tmp_path / "README.md").read_text()
     assert readme.startswith("above")
-    assert readme.endswith("| 0.90× |  | loss |\n<!-- /bench -->\nbelow")
+    assert readme.endswith("<!-- /bench -->\nbelow")
+    assert "| 0.90× | loss |" in readme
     assert "| 1× | missed |" in (tmp_path / "docs/performance.md").read_text()
     assert (tmp_path / "docs/ladder.png").stat().st_size
 

@@ -13,7 +13,6 @@ from gemmlab.measuring.contenders import compile_ahead
 from gemmlab.measuring.progress import progress
 from gemmlab.measuring.results import Measurement
 
-RANDOM_SHAPES = 42  # in each random suite
 SAVE_SECONDS = 2  # the most work that killing the process can lose
 HOST_SUITES = {"host": host_time.calls, "tools": host_time.tools}
 
@@ -21,7 +20,7 @@ HOST_SUITES = {"host": host_time.calls, "tools": host_time.tools}
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("suites", nargs="*", help=f"any of {', '.join(tables.TITLES)} (default: all but tools)")
-    add("--random", type=int, metavar="N", help="draw N shapes for each of aligned and odd")
+    add("--random", type=int, metavar="N", help="draw N shapes for each random suite")
     add("--seed", type=int, metavar="S", help="for the random shapes (default: a fresh one)")
     add("--output", type=Path, default=Path("gemmlab-bench.json"), help="add the results to this")
     add("--show", type=Path, metavar="FILE", help="print saved results, and measure nothing")
@@ -35,15 +34,13 @@ def run(args: argparse.Namespace) -> int:
         print("Wrote", ", ".join(map(str, write_report(Path()))))
         return 0
     if args.show:
-        saved = results.load(args.show)
-        _print_machine(saved)
-        return max(_print_suite(suite, saved.measurements) for suite in tables.TITLES)
+        return _show(results.load(args.show))
 
     names = _chosen_suites(args)
     seed = secrets.randbelow(10**6) if args.seed is None else args.seed
     cases = {name: suites.FIXED[name]() for name in names if name in suites.FIXED}
     for name in suites.RANDOM.keys() & names:
-        cases[name] = suites.random_cases(name, args.random or RANDOM_SHAPES, seed)
+        cases[name] = suites.random_cases(name, args.random, seed)
     machine = benchmark.as_results([])
     results.append(args.output, machine)  # find out now if the results cannot be saved
     _print_machine(machine)
@@ -63,6 +60,14 @@ def run(args: argparse.Namespace) -> int:
             status |= _print_suite(name, batch.measurements)
     print(f"\nSaved in {args.output}")
     return status
+
+
+def _show(saved: results.Results) -> int:
+    _print_machine(saved)
+    if not saved.measurements:
+        print("\nThere are no measurements in this file.")
+    names = dict.fromkeys([*tables.TITLES, *(m.suite for m in saved.measurements)])
+    return max(_print_suite(name, saved.measurements) for name in names)
 
 
 def _chosen_suites(args: argparse.Namespace) -> list[str]:
@@ -103,7 +108,7 @@ def _print_suite(suite: str, measurements: list[Measurement]) -> int:
     """Returns 1 if a result was wrong or a kernel failed. A missed target is only reported."""
     found = [m for m in measurements if m.suite == suite]
     if found:
-        print(f"\n{tables.TITLES[suite]}")
+        print(f"\n{tables.TITLES.get(suite, suite or 'Measured by charts')}")
         if suite in suites.RANDOM:
             print(tables.shapes_table(found), end="\n\n")
         print(tables.suite_table(suite, found), flush=True)

@@ -1,4 +1,4 @@
-"""`measure`: check some contenders on one problem, and time them beside cuBLAS."""
+"""`measure`: check some contenders on one problem, and time them beside cuBLAS at its best."""
 
 import dataclasses
 import functools
@@ -24,6 +24,7 @@ from gemmlab.measuring.contenders import (
 )
 from gemmlab.measuring.problems import Problem
 from gemmlab.measuring.results import Measurement, Results
+from gemmlab.measuring.workarounds import Workaround, workarounds
 from gemmlab.measuring.workload import Workload
 
 
@@ -37,6 +38,7 @@ class _Entry:
     runner: Any = None
     facts: dict[str, Any] = field(default_factory=dict)
     failure: str | None = None
+    refused: bool = False  # it could not run at all, which is not to give a wrong result
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
@@ -44,6 +46,7 @@ class _Entry:
             yield
         except Exception as error:
             self.failure = explain(error)
+            self.refused = isinstance(error, cublas.Refused | MemoryError)
             try:
                 runtime.get_backend().synchronize()
             except KernelError as fault:  # nothing can run after this
@@ -64,6 +67,18 @@ class _Entry:
         self.facts["error"] = self.check(self.runner.result)
 
 
+@dataclass
+class _Peers:
+    """The plain call on one problem, and the workarounds, with the quickest of those first."""
+
+    plain: _Entry
+    workarounds: list[_Entry]
+
+    @property
+    def finalists(self) -> list[_Entry]:
+        return _sound([self.plain, *self.workarounds[:1]])
+
+
 def measure(problem: Problem, contenders: Mapping[str, Any]) -> list[Measurement]:
     """One measurement for each contender. One that fails gets a `failure` and no figures."""
     given = as_contenders(contenders)
@@ -73,17 +88,8 @@ def measure(problem: Problem, contenders: Mapping[str, Any]) -> list[Measurement
     workload = functools.cache(Workload)
     ours = [_enter(label, c, workload(c.problem(problem)), stream) for label, c in given.items()]
     asked = {entry.work.problem: peers.peer_problem(entry.work.problem) for entry in ours}
-    theirs = {p: _enter_peer(workload(p), stream) for p in dict.fromkeys(asked.values()) if p}
-
-    def sound() -> list[_Entry]:
-        return [entry for entry in (*ours, *theirs.values()) if not entry.failure]
-
-    if timing.need_graphs([entry.runner for entry in sound()]):
-        for entry in sound():
-            with entry.attempt():
-                entry.runner.capture()
-                entry.verify(entry.runner.graph.replay)
-    timing.race([entry.runner for entry in sound()])
+    theirs = {p: _enter_peers(workload(p), stream) for p in dict.fromkeys(asked.values()) if p}
+    _race([*ours, *(entry for each in theirs.values() for entry in each.finalists)])
     return [
         _measurement(entry, theirs[p] if (p := asked[entry.work.problem]) else None)
         for entry in ours
@@ -107,33 +113,79 @@ def _enter(label: str, contender: Contender, work: Workload, stream: Any) -> _En
     return entry
 
 
-def _enter_peer(work: Workload, stream: Any) -> _Entry:
-    entry = _Entry("cuBLAS", work, work.check_peer)
+def _enter_peers(work: Workload, stream: Any) -> _Peers:
+    plain = _Entry(peers.plain_name(work.problem), work, work.check_peer)
+    with plain.attempt():
+        plain.start(peers.plain(work, stream), stream)
+    tried = [_enter_workaround(*way, work, stream) for way in workarounds(work.problem).items()]
+    if len(_sound(tried)) > 1:
+        _race(tried, heat=True)
+        tried.sort(key=lambda entry: np.inf if entry.failure else entry.runner.seconds)
+    return _Peers(plain, [entry for entry in tried if not entry.refused])
+
+
+def _enter_workaround(name: str, way: Workaround, work: Workload, stream: Any) -> _Entry:
+    entry = _Entry(name, work, work.check_peer)
     with entry.attempt():
-        entry.label, call = peers.peer(work, stream)
+        entry.work, call = peers.around(work, way, stream)
+        entry.check = entry.work.check_peer
         entry.start(call, stream)
     return entry
 
 
-def _measurement(ours: _Entry, peer: _Entry | None) -> Measurement:
+def _sound(entries: list[_Entry]) -> list[_Entry]:
+    return [entry for entry in entries if not entry.failure]
+
+
+def _race(entries: list[_Entry], heat: bool = False) -> None:
+    graphs = timing.need_graphs([entry.runner for entry in _sound(entries)])
+    for entry in _sound(entries):
+        if not graphs:
+            entry.runner.graph = None
+        elif not entry.runner.graph:
+            with entry.attempt():
+                entry.runner.capture()
+                entry.verify(entry.runner.graph.replay)
+    timing.race([entry.runner for entry in _sound(entries)], heat)
+
+
+def _measurement(ours: _Entry, theirs: _Peers | None) -> Measurement:
     described = functools.partial(Measurement, ours.label, ours.work.problem, gpu_name())
     if ours.failure:
         return described(failure=ours.failure)
     runner = ours.runner
     facts: dict[str, Any] = ours.facts | {
-        "seconds": float(np.median(runner.times)),
+        "seconds": runner.seconds,
         "host_seconds": runner.host_seconds,
         "graph": runner.graph is not None,
     }
-    if peer and peer.failure:
-        facts["peer"] = f"none ({peer.failure})"
-    elif peer:
-        ratios = [t / o for t, o in zip(peer.runner.times, runner.times, strict=False)]
-        quartiles = np.percentile(ratios, [25, 50, 75]).tolist()
-        facts |= zip(("ratio_low", "ratio", "ratio_high"), quartiles, strict=True)
-        facts["peer"], facts["peer_error"] = peer.label, peer.facts["error"]
-        facts["peer_seconds"] = float(np.median(peer.runner.times))
-    return described(**facts)
+    return described(**facts, **(_against(runner, theirs) if theirs else {}))
+
+
+def _against(ours: timing.Runner, theirs: _Peers) -> dict[str, Any]:
+    """The facts about the peers. If one broke, a ratio to the rest might flatter us."""
+    plain, finalists = theirs.plain, theirs.finalists
+    broken = [e for e in (plain, *theirs.workarounds) if e.failure and not e.refused]
+    if broken or not finalists:
+        entry = [*broken, plain][0]
+        return {"peer": f"none ({entry.label}: {entry.failure})"}
+
+    def quartiles(peer: _Entry) -> list[float]:
+        ratios = [t / o for t, o in zip(peer.runner.times, ours.times, strict=False)]
+        return np.percentile(ratios, [25, 50, 75]).tolist()
+
+    best = min(finalists, key=lambda entry: entry.runner.seconds)
+    facts: dict[str, Any] = {
+        "peer": best.label if best is plain else f"cuBLAS, {best.label}",
+        "peer_seconds": best.runner.seconds,
+        "peer_error": best.facts["error"],
+    }
+    facts |= zip(("ratio_low", "ratio", "ratio_high"), quartiles(best), strict=True)
+    if not plain.failure:
+        facts |= {"plain_seconds": plain.runner.seconds, "plain_ratio": quartiles(plain)[1]}
+    if (last := finalists[-1]) is not plain:
+        facts |= {"workaround": last.label, "workaround_seconds": last.runner.seconds}
+    return facts
 
 
 def gpu_name() -> str:

@@ -8,8 +8,8 @@ import functools
 import weakref
 from collections.abc import Callable
 from ctypes import byref, c_double, c_float, c_int, c_int64, c_size_t, c_uint64, c_void_p
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 from cuda import pathfinder
 
@@ -97,6 +97,28 @@ def version() -> str | None:
     return ".".join(str(part.value) for part in parts)
 
 
+class Leading(NamedTuple):
+    """Leading dimensions: the elements from the start of one stored row to the next."""
+
+    a: int
+    b: int
+    d: int
+
+
+def dense(problem: Problem) -> Leading:
+    """Those of matrices with no gaps."""
+    a = problem.m if problem.layout[0] == "t" else problem.k
+    return Leading(a, problem.k if problem.layout[1] == "t" else problem.n, problem.n)
+
+
+def as_stored(problem: Problem) -> Problem:
+    """A vector fits both layouts. Name the one with the long leading dimension, as a user would."""
+    m, n, k = problem.shape
+    a = "t" if m > 1 and (k == 1 or problem.layout[0] == "t") else "n"
+    b = "t" if k > 1 and (n == 1 or problem.layout[1] == "t") else "n"
+    return replace(problem, layout=a + b)
+
+
 @dataclass(frozen=True)
 class Operand:
     """One matrix as cuBLAS sees it: stored column-major, rows × columns."""
@@ -111,11 +133,8 @@ def describe(problem: Problem) -> tuple[Operand, Operand, Operand]:
     """B, A and D, in the order in which cuBLAS takes them."""
     m, n, k = problem.shape
     given, result = (DATA_TYPES[type_name(t)] for t in (problem.dtype, problem.out_dtype))
-    # A vector fits both layouts. Name the one with the long leading dimension, as a user would.
-    a_turned = m > 1 and (k == 1 or problem.layout[0] == "t")
-    b_turned = k > 1 and (n == 1 or problem.layout[1] == "t")
-    b = Operand(given, k, n, True) if b_turned else Operand(given, n, k)
-    a = Operand(given, m, k, True) if a_turned else Operand(given, k, m)
+    b = Operand(given, k, n, True) if problem.layout[1] == "t" else Operand(given, n, k)
+    a = Operand(given, m, k, True) if problem.layout[0] == "t" else Operand(given, k, m)
     return b, a, Operand(result, n, m)
 
 
@@ -139,15 +158,17 @@ class Cublas:
         _call("cublasSetStream_v2", self.handle, stream)  # first, as it resets the workspace
         _call("cublasSetWorkspace_v2", self.handle, workspace, WORKSPACE_BYTES)
 
-    def gemm(self, problem: Problem, a: int, b: int, d: int) -> Callable[[], None]:
+    def gemm(
+        self, problem: Problem, leading: Leading, a: int, b: int, d: int
+    ) -> Callable[[], None]:
         first, second, result = describe(problem)
         compute, _, scalar = _arithmetic(problem)
         return functools.partial(
             _call,
             "cublasGemmEx",
             *(self.handle, first.transposed, second.transposed, problem.n, problem.m, problem.k),
-            *(byref(scalar(1)), b, first.type, first.rows, a, second.type, second.rows),
-            *(byref(scalar(0)), d, result.type, result.rows, compute, GEMM_DEFAULT),
+            *(byref(scalar(1)), b, first.type, leading.b, a, second.type, leading.a),
+            *(byref(scalar(0)), d, result.type, leading.d, compute, GEMM_DEFAULT),
         )
 
     def gemm_with_sums(

@@ -1,19 +1,17 @@
-"""The library call that a problem is measured against."""
+"""The library calls that a problem is measured against: the plain one, and the workarounds."""
 
+import copy
 import dataclasses
 import functools
 from collections.abc import Callable
 from typing import Any
 
-from gemmlab import runtime
-from gemmlab.measuring import cublas
+from gemmlab import operations, runtime
+from gemmlab.measuring import copies, cublas
+from gemmlab.measuring.copies import Call
 from gemmlab.measuring.problems import Problem
-from gemmlab.measuring.workload import THREADS, Workload, kernel
-from gemmlab.operations.product import round_up
-
-Call = Callable[[Any], Any]
-
-PADDING = 16  # elements
+from gemmlab.measuring.workarounds import ONES_APPENDED, SEPARATE_SUM, Workaround
+from gemmlab.measuring.workload import Workload
 
 
 def peer_problem(problem: Problem) -> Problem | None:
@@ -24,71 +22,97 @@ def peer_problem(problem: Problem) -> Problem | None:
     return dataclasses.replace(problem, type=type, bias=False)
 
 
+def plain_name(problem: Problem) -> str:
+    return "cuBLASLt" if problem.sums else "cuBLAS"
+
+
 @functools.cache
 def _handle(stream: int) -> tuple[cublas.Cublas, Any]:
     workspace = runtime.empty(cublas.WORKSPACE_BYTES, "uint8")
     return cublas.Cublas(stream, int(workspace.ptr)), workspace
 
 
-def peer(work: Workload, stream: Any) -> tuple[str, Call]:
-    """The peer's name, and a call that works on `stream` and returns the sums if there are any."""
-    library, problem = _handle(stream.handle)[0], work.problem
+def plain(work: Workload, stream: Any) -> Call:
+    """One call on the arrays as they are. It works on `stream`, and returns any sums."""
+    library, problem = _handle(stream.handle)[0], cublas.as_stored(work.problem)
     a, b, d = (int(x.ptr) for x in (work.a, work.b, work.d))
-    if problem.sums:
-        sums = runtime.empty(work.sums.shape, problem.out_dtype)
-        fused = library.gemm_with_sums(problem, a, b, d, int(sums.ptr))
-
-        def with_sums(stream: Any) -> Any:
-            fused()
-            return sums
-
-        return "cuBLASLt", with_sums
-    plain = library.gemm(problem, a, b, d)
-    try:
-        plain()
-    except cublas.Refused:
-        return "cuBLAS, padded", _padded(library, work)
-    return "cuBLAS", lambda stream: plain()
+    sums = _room_for_sums(work)
+    if sums is None:
+        multiply = library.gemm(problem, cublas.dense(problem), a, b, d)
+    else:
+        multiply = library.gemm_with_sums(problem, a, b, d, int(sums.ptr))
+    return _in_turn([lambda _: multiply()], sums)
 
 
-def _padded(library: cublas.Cublas, work: Workload) -> Call:
-    """Pad, multiply, crop. The copies have K contiguous, which is how cuBLAS is fastest."""
-    problem = work.problem
-    m, n, k = (round_up(side, PADDING) for side in problem.shape)
-    resize = kernel("resize")
+def around(work: Workload, way: Workaround, stream: Any) -> tuple[Workload, Call]:
+    """A workaround's call, and the workload whose `d` it writes.
 
-    def copier(out: Any, x: Any, shape: tuple[int, int], steps: tuple[int, int]) -> Call:
-        def copy(stream: Any) -> None:
-            arguments = (out.ptr, *out.shape, x.dtype.itemsize, x.ptr, *shape, *steps)
-            resize(*arguments, grid=out.shape[0], block=THREADS, stream=stream)
-
-        return copy
-
-    before, after, inputs = [], [], []
-    a_steps = (problem.k, 1) if problem.layout[0] == "n" else (1, problem.m)
-    b_steps = (problem.k, 1) if problem.layout[1] == "t" else (1, problem.n)
-    for x, lines, padded, steps in (
-        (work.a, problem.m, m, a_steps),
-        (work.b, problem.n, n, b_steps),
-    ):
-        if (lines, *steps) == (padded, k, 1):
-            inputs.append(x)
-        else:
-            inputs.append(runtime.empty((padded, k), problem.dtype))
-            before.append(copier(inputs[-1], x, (lines, problem.k), steps))
+    Buffers are made and their padding is set once, as by a user who calls in a loop.
+    """
+    problem, sums = work.problem, _room_for_sums(work)
+    (a, b), steps = _operands(work, way)
     d = work.d
-    if (m, n) != d.shape:
-        d = runtime.empty((m, n), problem.out_dtype)
-        after.append(copier(work.d, d, (m, n), (n, 1)))
-    multiply = library.gemm(
-        Problem(m, n, k, problem.type, "nt"), *(int(x.ptr) for x in (*inputs, d))
-    )
+    if (way.problem.m, way.leading.d) != d.shape:
+        d = runtime.empty((way.problem.m, way.leading.d), problem.out_dtype)
+    addresses = (int(x.ptr) for x in (a, b, d))
+    multiply = _handle(stream.handle)[0].gemm(way.problem, way.leading, *addresses)
+    steps.append(functools.partial(_multiply, multiply, (a, b, d)))
 
-    def call(stream: Any) -> None:
-        for copy in before:
-            copy(stream)
-        multiply()
-        for copy in after:
-            copy(stream)
+    if way.leading.d != problem.n:
+        steps.append(copies.cropper(work.d, d, (0, 0), (problem.m, problem.n)))
+    elif d is not work.d:  # rows are cropped for nothing, by a view
+        work = copy.copy(work)
+        work.d = d[: problem.m]
+    if way.sums == SEPARATE_SUM:
+        steps.append(_summer(work, sums))
+    elif way.sums and problem.sums == "a":
+        steps.append(copies.cropper(sums, d, (0, way.problem.n - 1), (problem.m, 1)))
+    elif way.sums:
+        steps.append(copies.cropper(sums, d, (way.problem.m - 1, 0), (1, problem.n)))
+    return work, _in_turn(steps, sums)
+
+
+def _multiply(multiply: Callable[[], None], arrays: tuple[Any, ...], stream: Any) -> None:
+    """Takes the arrays only to keep them alive, since cuBLAS has just their addresses."""
+    multiply()
+
+
+def _operands(work: Workload, way: Workaround) -> tuple[list[Any], list[Call]]:
+    """A and B as the workaround gives them to cuBLAS, and the launch that copies any."""
+    given, wanted = cublas.as_stored(work.problem), way.problem
+    a_turned, b_turned = (letter == "t" for letter in wanted.layout)
+    sources = work.a.T if a_turned else work.a, work.b.T if b_turned else work.b
+    rows = wanted.k if a_turned else wanted.m, wanted.n if b_turned else wanted.k
+    operands, pairs = [], []
+    for i, (name, source) in enumerate(zip("ab", sources, strict=True)):
+        shape = rows[i], way.leading[i]
+        if (shape, wanted.layout[i]) == (source.shape, given.layout[i]):
+            operands.append(source)
+            continue
+        # Ones past the end of K do no harm, since they meet the other operand's zeros.
+        ones = way.sums == ONES_APPENDED and name != work.problem.sums
+        operands.append(copies.filled(shape, given.dtype, int(ones)))
+        pairs.append((source, operands[-1]))
+    return operands, [copies.packer(pairs)] if pairs else []
+
+
+def _summer(work: Workload, sums: Any) -> Call:
+    """A second pass over the operand, as our own product with a vector of ones."""
+    problem = work.problem
+    x = work.a if problem.sums == "a" else work.b.T
+    ones, out = copies.filled((problem.k, 1), problem.dtype, 1), sums.reshape(x.shape[0], 1)
+    return lambda stream: operations.matmul(x, ones, out=out, stream=stream)
+
+
+def _room_for_sums(work: Workload) -> Any:
+    """In the type of D, as cuBLASLt writes them."""
+    return runtime.empty(work.sums.shape, work.problem.out_dtype) if work.problem.sums else None
+
+
+def _in_turn(steps: list[Call], sums: Any) -> Call:
+    def call(stream: Any) -> Any:
+        for step in steps:
+            step(stream)
+        return sums
 
     return call

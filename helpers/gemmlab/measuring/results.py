@@ -10,10 +10,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from gemmlab.files import write_whole
 from gemmlab.measuring.problems import Problem
 from gemmlab.operations import Semiring
 
-FORMAT = 1
+FORMAT = 2
 RECORDED = Path(__file__).with_name("recorded")  # bench.json and lessons.json, from an H100
 
 
@@ -32,22 +33,38 @@ class Measurement:
     host_seconds: float | None = None
     graph: bool = False  # timed by replaying a CUDA graph
     error: float | None = None  # relative, against the f64 reference
-    peer: str | None = None
+    peer: str | None = None  # the quicker of the plain call and the workaround
     peer_seconds: float | None = None
     peer_error: float | None = None
     ratio: float | None = None  # the peer's time over ours: the median of the rounds
     ratio_low: float | None = None  # and their quartiles
     ratio_high: float | None = None
     recorded: bool = False  # read from the results that ship with the course; never saved
+    plain_seconds: float | None = None  # one library call on the arrays as they are
+    plain_ratio: float | None = None
+    workaround: str | None = None  # the quickest of those that were tried
+    workaround_seconds: float | None = None
 
     @property
     def rate(self) -> float | None:
         """Throughput, in 10¹² operations a second."""
-        return self.problem.operations / self.seconds / 1e12 if self.seconds else None
+        return self._rate(self.seconds)
 
     @property
     def peer_rate(self) -> float | None:
-        return self.problem.operations / self.peer_seconds / 1e12 if self.peer_seconds else None
+        return self._rate(self.peer_seconds)
+
+    @property
+    def plain_rate(self) -> float | None:
+        return self._rate(self.plain_seconds)
+
+    @property
+    def worked_around(self) -> bool:
+        """Whether the peer is the workaround, and not the plain call."""
+        return bool(self.workaround) and self.peer_seconds != self.plain_seconds
+
+    def _rate(self, seconds: float | None) -> float | None:
+        return self.problem.operations / seconds / 1e12 if seconds else None
 
 
 @dataclass
@@ -74,6 +91,7 @@ def load(path: str | os.PathLike[str]) -> Results:
         version = document["format"]
         if version <= FORMAT:
             found = [_decode(entry, document["gpu"]) for entry in document["measurements"]]
+            found = list(map(_from_format_1, found)) if version == 1 else found
             return Results(document["gpu"], dict(document["versions"]), found)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
@@ -91,7 +109,6 @@ def append(path: str | os.PathLike[str], new: Results) -> None:
     path = Path(path).resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     folder = os.open(path.parent, os.O_RDONLY)
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         fcntl.flock(folder, fcntl.LOCK_EX)  # several notebooks may record at once
         results = load(path) if path.exists() else Results(new.gpu, {}, [])
@@ -99,10 +116,8 @@ def append(path: str | os.PathLike[str], new: Results) -> None:
             raise ValueError(f"{path} holds results from {results.gpu}. Name another file.")
         results.versions |= new.versions
         results.add(new.measurements)
-        partial.write_text(_encode(results), encoding="utf-8")
-        partial.replace(path)
+        write_whole(path, _encode(results))
     finally:
-        partial.unlink(missing_ok=True)
         os.close(folder)
 
 
@@ -130,6 +145,13 @@ def _given(fields: dict[str, Any]) -> dict[str, Any]:
     return {
         name: value for name, value in fields.items() if value is not None and value is not False
     }
+
+
+def _from_format_1(m: Measurement) -> Measurement:
+    """Its one peer was the plain call, or a padded one where cuBLAS refused that."""
+    if m.peer == "cuBLAS, padded":
+        return dataclasses.replace(m, workaround="padded", workaround_seconds=m.peer_seconds)
+    return dataclasses.replace(m, plain_seconds=m.peer_seconds, plain_ratio=m.ratio)
 
 
 def _decode(entry: dict[str, Any], gpu: str) -> Measurement:

@@ -1,6 +1,6 @@
 """What `gemmlab bench` measures, and the targets that an H100 is held to."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from itertools import cycle, islice, product
 from typing import Any
@@ -16,9 +16,7 @@ CUBE = (4096, 4096, 4096)
 # The tiles that `dmma` chooses from suit m16n8k4. This one suits the older instruction, and
 # fills the last wave of an H100 at the size of the ladder.
 M8N8K4_TILE: dict[str, Any] = {"BM": 96, "BN": 64, "BK": 16, "WM": 48, "WN": 32}
-LARGEST_SIDE = 16384
 ALL_TYPES = ("f32", "f64", "f16", "bf16", "int8", "tf32", "tf32x3")
-ODD_TYPES = ("f16", "bf16", "int8")
 
 
 @dataclass(frozen=True)
@@ -38,6 +36,10 @@ def rate(least: float) -> Target:
 
 def ratio(least: float) -> Target:
     return Target(f"{least:g}×", lambda m, _: (m.ratio or 0) >= least)
+
+
+def plain_ratio(least: float) -> Target:
+    return Target(f"{least:g}× the plain call", lambda m, _: (m.plain_ratio or 0) >= least)
 
 
 def host_time(most: float) -> Target:
@@ -117,9 +119,9 @@ def past_cublas() -> list[Case]:
         (Problem(8192, 50257, 768, "f16"), rate(450)),
         (Problem(*CUBE, "int8"), rate(1000)),
         (Problem(4096, 4097, 4096, "int8"), rate(850)),
-        (bias_gradient((8192, 128, 16384)), ratio(2)),
-        (bias_gradient((8192, 128, 16384), "tf32"), ratio(2)),
-        (bias_gradient((4096, 1024, 16384)), ratio(1.35)),
+        (bias_gradient((8192, 128, 16384)), plain_ratio(2)),
+        (bias_gradient((8192, 128, 16384), "tf32"), plain_ratio(2)),
+        (bias_gradient((4096, 1024, 16384)), plain_ratio(1.35)),
         (bias_gradient(CUBE), ratio(1)),
         (bias_gradient((256, 256, 262144)), ratio(1)),
     ]
@@ -135,25 +137,43 @@ FIXED: dict[str, Callable[[], list[Case]]] = {
     "past": past_cublas,
     "bandwidth": lambda: [BANDWIDTH],
 }
-# suite: the least geometric mean of a type's ratios, and the least single ratio
-RANDOM = {"aligned": (0.95, 0.6), "odd": (2.0, 1.0)}
 
 
-def random_cases(suite: str, count: int, seed: int) -> list[Case]:
-    """Log-uniform sides: 1 or a multiple of 16 for "aligned", odd and above 512 for "odd"."""
-    rng = np.random.default_rng([seed, list(RANDOM).index(suite)])
+@dataclass(frozen=True)
+class Draw:
+    """How a random suite's problems are drawn. Sides are log-uniform, and layouts uniform."""
 
-    def side() -> int:
-        least = 1 if suite == "aligned" else 512
-        drawn = np.exp(rng.uniform(np.log(least), np.log(LARGEST_SIDE)))
-        return max(1, 16 * round(drawn / 16)) if suite == "aligned" else int(drawn) | 1
+    name: str
+    count: int  # by default
+    types: tuple[str, ...]  # taken in turn
+    least: tuple[int, int, int]  # M, N and K
+    most: int
+    odd: bool = False  # otherwise each side is 1 or a multiple of 16
 
-    types: Sequence[str] = ALL_TYPES if suite == "aligned" else ODD_TYPES
-    problems = [
-        Problem(side(), side(), side(), type, LAYOUTS[rng.integers(len(LAYOUTS))])
-        for type in islice(cycle(types), count)
-    ]
-    return [Case(problem, {f"seed {seed}": Contender()}) for problem in problems]
+
+# Add to the end: a suite's place here is part of its seed.
+RANDOM = {
+    "aligned": Draw("aligned", 140, ALL_TYPES, (1, 1, 1), 16384),
+    "odd": Draw("odd", 140, ("f16", "bf16", "int8"), (512, 512, 512), 16384, odd=True),
+    "middle": Draw("mid-sized", 200, ("f16",), (16, 16, 512), 8192),
+    "large": Draw("large", 40, ("f16",), (1500, 1500, 1500), 11000),
+}
+LEAST_MEAN, LEAST_RATIO = 0.95, 0.6  # the target for each type in a random suite
+
+
+def random_cases(suite: str, count: int | None, seed: int) -> list[Case]:
+    draw, rng = RANDOM[suite], np.random.default_rng([seed, list(RANDOM).index(suite)])
+
+    def side(least: int) -> int:
+        drawn = np.exp(rng.uniform(np.log(least), np.log(draw.most)))
+        return int(drawn) | 1 if draw.odd else max(1, 16 * round(drawn / 16))
+
+    def problem(type: str) -> Problem:
+        m, n, k = map(side, draw.least)
+        return Problem(m, n, k, type, LAYOUTS[rng.integers(len(LAYOUTS))])
+
+    types = islice(cycle(draw.types), count or draw.count)
+    return [Case(problem(type), {f"seed {seed}": Contender()}) for type in types]
 
 
 def _left_to_the_library(problem: Problem, target: Target) -> Case:

@@ -4,11 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import geometric_mean
 
 from gemmlab.measuring import host_time, suites
 from gemmlab.measuring.results import Measurement
-from gemmlab.measuring.scores import Score
+from gemmlab.measuring.scores import Score, lacks_workaround, pooled
 
 TARGET_GPU = "H100"
 TITLES = {
@@ -18,10 +17,14 @@ TITLES = {
     "bandwidth": "Memory bandwidth",
     "aligned": "Random shapes, each side 1 or a multiple of 16",
     "odd": "Random shapes with odd sides",
+    "middle": "Random mid-sized shapes",
+    "large": "Random large shapes",
     "host": "Host time of a call",
     "tools": "The checker, the simulator and starting up",
 }
-FIGURES = ("T", "time", "peer", "its T", "ratio (quartiles)")
+FIGURES = ("T", "time", "peer", "its T", "ratio (quartiles)", "against the plain call")
+SPREAD = ("geometric mean", "worst", "won / tied / lost", FIGURES[-1])
+PLAIN_ONLY = "no workaround was timed"
 
 
 @dataclass
@@ -50,13 +53,27 @@ def duration(seconds: float | None) -> str:
     return f"{three_digits(seconds * scale)} {unit}"
 
 
+def times(ratio: float | None) -> str:
+    return f"{ratio:.2f}×" if ratio else ""
+
+
 def figures(m: Measurement) -> list[str]:
     """The cells under FIGURES."""
-    ratio = f"{m.ratio:.2f}× ({m.ratio_low:.2f} to {m.ratio_high:.2f})" if m.ratio else ""
-    if m.ratio and m.problem.type == "tf32x3":
+    ratio = times(m.ratio)
+    if m.ratio_low and m.ratio_high:
+        ratio += f" ({m.ratio_low:.2f} to {m.ratio_high:.2f})"
+    if m.problem.type == "tf32x3" and m.error and m.peer_error:
         ratio += f", error {m.error:.1e} against {m.peer_error:.1e}"
     time = duration(m.seconds) + (" (graph)" if m.graph else "")
-    return [three_digits(m.rate), time, m.peer or "", three_digits(m.peer_rate), ratio]
+    plain = PLAIN_ONLY if lacks_workaround(m) else ""
+    if m.worked_around:
+        plain = times(m.plain_ratio) or "refused"
+    return [three_digits(m.rate), time, m.peer or "", three_digits(m.peer_rate), ratio, plain]
+
+
+def figures_table(measurements: Iterable[Measurement]) -> Table:
+    rows = [[str(m.problem), m.label, *figures(m)] for m in measurements]
+    return Table(("problem", "", *FIGURES), rows)
 
 
 def suite_table(suite: str, measurements: Iterable[Measurement]) -> Table:
@@ -64,11 +81,13 @@ def suite_table(suite: str, measurements: Iterable[Measurement]) -> Table:
     found = [m for m in measurements if m.suite == suite]
     header: Sequence[str]
     if suite in suites.RANDOM:
-        header = ("type", "draw", "shapes", "geometric mean", "worst", "target", "")
-        return Table(header, list(_summaries(found, *suites.RANDOM[suite])))
+        header = ("type", "draw", "shapes", *SPREAD, "target", "")
+        return Table(header, list(_summaries(found)))
     if suite in suites.FIXED:
         header = ("problem", "stage", *FIGURES, "target", "")
         return Table(header, list(_rows(found, suites.FIXED[suite]())))
+    if suite not in TITLES:
+        return figures_table(found)
     rows = [
         [m.label, duration(m.host_seconds), *_judged(m, host_time.TARGETS.get(m.label), {})]
         for m in found
@@ -89,9 +108,13 @@ def _rows(found: list[Measurement], cases: list[suites.Case]) -> Iterator[list[s
     by_subject = {(m.label, m.problem): m for m in found}
     for case in cases:
         subjects = [(label, c.problem(case.problem)) for label, c in case.contenders.items()]
-        timed = {label: by_subject[label, p] for label, p in subjects if (label, p) in by_subject}
+        timed = {
+            label: by_subject.pop((label, p)) for label, p in subjects if (label, p) in by_subject
+        }
         for label, m in timed.items():
             yield [str(m.problem), label, *figures(m), *_judged(m, case.targets.get(label), timed)]
+    for m in by_subject.values():  # from another release's suite
+        yield [str(m.problem), m.label, *figures(m), *_judged(m, None, {})]
 
 
 def _judged(
@@ -104,32 +127,53 @@ def _judged(
     return [target.text, "met" if target.met(m, others) else "missed"]
 
 
-def _summaries(found: list[Measurement], mean: float, least: float) -> Iterator[list[str]]:
+def _summaries(found: list[Measurement]) -> Iterator[list[str]]:
     groups = defaultdict(list)
     for m in found:
         groups[m.problem.type, m.label].append(m)
     for (type, label), group in groups.items():
-        ratios = [(m.ratio, str(m.problem)) for m in group if m.ratio]
-        cells = ["", "", "", ""]
-        if ratios:
-            average, (lowest, worst) = geometric_mean(r for r, _ in ratios), min(ratios)
-            cells[:2] = f"{average:.2f}×", f"{lowest:.2f}× at {worst.removeprefix(type + ' ')}"
+        cells, judged = [""] * len(SPREAD), ["", ""]
+        if compared := [m for m in group if m.ratio]:
+            score, mean, least = pooled(compared), suites.LEAST_MEAN, suites.LEAST_RATIO
+            cells = _spread(score)
             if TARGET_GPU in group[0].gpu:
-                verdict = "met" if average >= mean and lowest >= least else "missed"
-                cells[2:] = f"{mean:g}×, none under {least:g}×", verdict
+                met = score.ratio >= mean and score.worst >= least
+                judged = [f"{mean:g}×, none under {least:g}×", "met" if met else "missed"]
         if any(m.failure for m in group):
-            cells[-1] = "FAILED"
-        yield [type, label, str(len(group)), *cells]
+            judged[-1] = "FAILED"
+        yield [type, label, str(len(group)), *cells, *judged]
 
 
-def score_table(scores: Iterable[Score]) -> Table:
+def _spread(score: Score) -> list[str]:
+    """The cells under SPREAD."""
+    worst = min(score.measurements, key=lambda m: m.ratio or 0).problem
+    place = str(worst).removeprefix(f"{worst.type} ")
+    tally = " / ".join(map(str, score.tally.values()))
+    return [times(score.ratio), f"{times(score.worst)} at {place}", tally, plain_cell(score)]
+
+
+def plain_cell(score: Score) -> str:
+    """The ratio to the plain call, where it is another figure."""
+    if any(map(lacks_workaround, score.measurements)):
+        return PLAIN_ONLY
+    if not score.plain_ratio:
+        return "refused" if any(m.worked_around for m in score.measurements) else ""
+    return times(score.plain_ratio) * (times(score.plain_ratio) != times(score.ratio))
+
+
+def random_table(scores: Iterable[Score]) -> Table:
+    return Table(("random shapes", *SPREAD), [[s.name, *_spread(s)] for s in scores])
+
+
+def picked_table(scores: Iterable[Score]) -> Table:
     rows = [
         [
             s.name,
-            f"{s.ratio:.2f}×",
-            f"{s.worst:.2f} to {s.best:.2f}" * (s.worst < s.best),
+            times(s.ratio),
             s.outcome,
+            " or ".join(dict.fromkeys(m.peer or "" for m in s.measurements)),
+            plain_cell(s),
         ]
         for s in scores
     ]
-    return Table(("problem", "against cuBLAS", "worst to best", ""), rows)
+    return Table(("picked shape", "ratio", "", "best peer", FIGURES[-1]), rows)

@@ -6,6 +6,7 @@ and are compared round by round.
 """
 
 import functools
+import statistics
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -14,7 +15,7 @@ from typing import Any
 from gemmlab import runtime
 from gemmlab.measuring.workload import kernel
 
-ROUNDS = 11
+ROUNDS, HEAT_ROUNDS = 11, 3  # a heat picks one of several workarounds for the race
 BURST_SECONDS = 1.5e-3  # one runner's turn
 REST_SHARE, LONGEST_REST = 2 / 3, 2e-3  # of a turn's length, and in seconds
 MOST_CALLS = 64  # in a turn
@@ -55,6 +56,10 @@ class Runner:
     @property
     def rounds(self) -> int:
         return max(1, min(int(SECONDS_EACH / (self.calls * self.estimate)), ROUNDS))
+
+    @property
+    def seconds(self) -> float:
+        return statistics.median(self.times)
 
     def run(self, calls: int = 1) -> float:
         """Queue some calls, and return the host's time for each."""
@@ -101,13 +106,15 @@ def need_graphs(runners: Sequence[Runner]) -> bool:
     return capturable and any(runner.estimate < GRAPH_BELOW for runner in runners)
 
 
-def race(runners: Sequence[Runner]) -> None:
+def race(runners: Sequence[Runner], heat: bool = False) -> None:
     """Fill in the `times` of calibrated runners."""
     turns = [
         (runner, runner.take_turn())
-        for number in range(ROUNDS)
+        for number in range(HEAT_ROUNDS if heat else ROUNDS)
         for runner in (runners[::-1] if number % 2 else runners)
         if number < runner.rounds
     ]
+    for runner in runners:
+        runner.times = []
     for runner, (start, end) in turns:
         runner.times.append(end.seconds_since(start) / runner.calls)

@@ -12,7 +12,7 @@ from gemmlab.measuring.problems import Problem, operands
 from gemmlab.measuring.progress import progress
 from gemmlab.measuring.recall import recall_or_measure
 from gemmlab.measuring.results import Measurement
-from gemmlab.measuring.scores import Score, scores
+from gemmlab.measuring.scores import Score, scores, tally
 from gemmlab.runtime.notices import notebook_shell
 from gemmlab.teaching import plots
 from gemmlab.teaching.style import Picture
@@ -20,6 +20,7 @@ from gemmlab.teaching.style import Picture
 Shape = tuple[int, int, int]
 
 COUNTED_SHAPE = (256, 256, 64)  # whole tiles for every stage
+SCORED_SUITES = {None: ["past", *suites.RANDOM], "random": [*suites.RANDOM], "picked": ["past"]}
 
 
 class Chart:
@@ -65,15 +66,13 @@ class Chart:
         return self.measurement(label, size).seconds
 
     def ratio(self, label: str, size: int | Shape | None = None) -> float | None:
-        """Speed relative to cuBLAS."""
+        """Speed relative to the quicker of cuBLAS's plain call and its best workaround."""
         return self.measurement(label, size).ratio
 
     def __repr__(self) -> str:
         parts = []
         for panel in plots.grouped(self._figures(), lambda m: m.gpu).values():
-            rows = [[str(m.problem), m.label, *tables.figures(m)] for m in panel]
-            table = tables.Table(("problem", "", *tables.FIGURES), rows)
-            parts.append(f"{plots.provenance(panel)}:\n{table}")
+            parts.append(f"{plots.provenance(panel)}:\n{tables.figures_table(panel)}")
         return "\n".join([*parts, *self._remarks()])
 
     def _figures(self) -> list[Measurement]:
@@ -176,32 +175,48 @@ def _intensity(contender: Contender, problem: Problem) -> float:
 
 
 class Scoreboard(Chart):
-    """A chart whose `wins`, `ties` and `losses` are lists of scores."""
+    """A chart whose `wins`, `ties` and `losses` are lists of scores, judged by their means.
+
+    `tally` counts single problems instead, so it has the losses that a mean hides.
+    """
 
     def __init__(self, measurements: Sequence[Measurement], notes: Sequence[str]) -> None:
-        self.scores = scores(measurements)
+        self.scores, self.tally = scores(measurements), tally(measurements)
         self.wins, self.ties, self.losses = (self._with(x) for x in ("win", "tie", "loss"))
         picture = None
         if self.scores:
-            tally = f"won {len(self.wins)}, tied {len(self.ties)}, lost {len(self.losses)}"
-            title = f"Against cuBLAS: {tally} ({plots.provenance(measurements)})"
+            title = f"{self._summary()} ({plots.provenance(measurements)})"
             picture = plots.ratios(self.scores, title, "wins, ties and losses against cuBLAS")
         super().__init__(measurements, picture, notes)
 
     def _with(self, outcome: str) -> list[Score]:
         return [score for score in self.scores if score.outcome == outcome]
 
+    def _summary(self) -> str:
+        counts = "won {win}, tied {tie}, lost {loss}".format(**self.tally)
+        return f"Of {sum(self.tally.values())} problems, we {counts}"
+
     def __repr__(self) -> str:
-        parts: list[Any] = self._remarks()
+        parts: list[Any] = []
         if self.scores:
-            parts[:0] = f"{plots.provenance(self.measurements)}:", tables.score_table(self.scores)
-        return "\n".join(map(str, parts))
+            parts.append(f"{self._summary()} ({plots.provenance(self.measurements)}):")
+            random = tables.random_table(s for s in self.scores if s.is_random)
+            picked = tables.picked_table(s for s in self.scores if not s.is_random)
+            parts += (table for table in (random, picked) if table.rows)
+        return "\n\n".join(map(str, [*parts, *self._remarks()]))
 
 
-def scoreboard(file: str | os.PathLike[str] | None = None) -> Scoreboard:
-    """`matmul` against cuBLAS, from the recorded benchmark or from a `gemmlab bench` file."""
+def scoreboard(
+    file: str | os.PathLike[str] | None = None, *, only: str | None = None
+) -> Scoreboard:
+    """`matmul` against cuBLAS at its best, from the recorded benchmark or a `gemmlab bench` file.
+
+    `only` keeps the "random" shapes, or the "picked" ones.
+    """
+    if only not in SCORED_SUITES:
+        raise ValueError(f'only must be "random" or "picked", not {only!r}')
     saved = results.recorded() if file is None else results.load(file).measurements
-    contested = [m for m in saved if m.suite == "past" or m.suite in suites.RANDOM]
+    contested = [m for m in saved if m.suite in SCORED_SUITES[only]]
     # Leaving out only the edited kernels' problems would change the tally.
     edited = edited_since(contested)
     if contested and not edited:

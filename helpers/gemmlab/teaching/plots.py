@@ -10,15 +10,17 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
+from gemmlab.measuring.peers import plain_name
 from gemmlab.measuring.results import Measurement
-from gemmlab.measuring.scores import TIE, Score
-from gemmlab.measuring.tables import duration, three_digits
+from gemmlab.measuring.scores import TIE, Score, lacks_workaround
+from gemmlab.measuring.tables import duration, plain_cell, three_digits, times
 from gemmlab.teaching import style
 from gemmlab.teaching.style import Picture, new_figure, styled
 
 UNIT = "T = 10¹² operations a second"
 COLUMNS = {"speed": 56, "time": 122, "vs cuBLAS": 198}  # points to the right of the bars
 OUTCOME_COLOURS = {"win": style.BLUE, "tie": style.GREY, "loss": style.RED}
+PLAIN_CALL: dict[str, Any] = {"marker": "o", "mfc": style.PAPER, "mec": style.INK, "ms": 6}
 
 
 def grouped(
@@ -45,16 +47,19 @@ def _peers(measurements: Sequence[Measurement]) -> dict[str, list[Measurement]]:
     timed = [m for m in measurements if m.peer_seconds]
     traits: list[Callable[[Measurement], str]] = [peer_type, lambda m: m.problem.layout]
     varying = [trait for trait in traits if len(set(map(trait, timed))) > 1]
-
-    def name(m: Measurement) -> str:
-        return " ".join(["cuBLASLt" if m.problem.sums else "cuBLAS", *(t(m) for t in varying)])
-
-    return grouped(timed, name)
+    groups = grouped(timed, lambda m: (m.problem.sums is None, *(t(m) for t in varying)))
+    return {" ".join([_peer_name(group), *key[1:]]): group for key, group in groups.items()}
 
 
-def _with_padding_note(name: str, group: Sequence[Measurement]) -> str:
-    padded = any("padded" in (m.peer or "") for m in group)
-    return f"{name} (padded where it refuses)" if padded else name
+def _peer_name(group: Sequence[Measurement]) -> str:
+    problem = group[0].problem
+    if not any(m.worked_around for m in group):
+        return plain_name(problem)
+    return "cuBLAS" + " and sums" * bool(problem.sums) + ", with a workaround"
+
+
+def _beaten_plain_calls(measurements: Sequence[Measurement]) -> list[Measurement]:
+    return [m for m in measurements if m.worked_around and m.plain_seconds]
 
 
 @styled()
@@ -94,7 +99,7 @@ def _bar_panel(axes: Axes, measurements: Sequence[Measurement], headed: bool) ->
     table = (
         [f"{three_digits(rate)} T" for rate in rates],
         [duration(m.seconds) for m in measurements],
-        [f"{m.ratio:.2f}×" if m.ratio else "" for m in measurements],
+        [times(m.ratio) for m in measurements],
     )
     beside: dict[str, Any] = {"xycoords": ("axes fraction", "data"), "va": "center_baseline"}
     for (heading, offset), cells in zip(COLUMNS.items(), table, strict=True):
@@ -111,15 +116,20 @@ def _mark_peers(axes: Axes, measurements: Sequence[Measurement]) -> None:
     for row, m in enumerate(measurements):
         if m.peer_rate:
             axes.vlines(m.peer_rate, row - 0.44, row + 0.44, style.INK, linewidth=2.5)
+    beaten = _beaten_plain_calls(measurements)
+    for row, m in enumerate(measurements):
+        if m in beaten:
+            axes.plot(m.plain_rate or 0, row, **PLAIN_CALL)
     peers = _peers(measurements)
-    key = [_with_padding_note(*peer) for peer in peers.items()]
+    key = list(peers)
     if len(peers) == 1:
         rates = [m.peer_rate for m in measurements if m.peer_rate]
         steady = max(rates) < (1 + TIE) * min(rates)
         figures = [median(rates)] if steady else [min(rates), max(rates)]
         key.append(" to ".join(map(three_digits, figures)) + " T")
     if key:
-        _write_above(axes, f"black marks: {', '.join(key)}", 0, style.INK)
+        rings = "; rings: the plain call" * bool(beaten)
+        _write_above(axes, f"black marks: {', '.join(key)}{rings}", 0, style.INK)
 
 
 def _write_above(axes: Axes, text: str, offset: float, colour: str) -> None:
@@ -141,7 +151,7 @@ def lines(measurements: Sequence[Measurement], title: str, alt: str) -> Picture:
     column = figure.subplots(len(panels), squeeze=False)[:, 0]
 
     def series(group: Sequence[Measurement], rate: str) -> list[float]:
-        at = {m.problem.shape: getattr(m, rate) for m in group}
+        at = {m.problem.shape: getattr(m, rate) or np.nan for m in group}
         return [at.get(shape, np.nan) for shape in shapes]
 
     for axes, panel in zip(column, panels.values(), strict=True):
@@ -154,7 +164,12 @@ def lines(measurements: Sequence[Measurement], title: str, alt: str) -> Picture:
             axes.plot(
                 series(group, "peer_rate"), dashes, color=style.INK, marker=".", linewidth=1.6
             )
-            names.append(_with_padding_note(name, group))
+            names.append(name)
+            if _beaten_plain_calls(group):
+                axes.plot(
+                    series(group, "plain_rate"), linestyle=":", color=style.GREY, **PLAIN_CALL
+                )
+                names.append(f"{plain_name(group[0].problem)}, the plain call")
         legend = axes.legend(axes.lines, names, loc="upper left", bbox_to_anchor=(1, 1))
         for text in legend.get_texts():
             text.set_parse_math(False)
@@ -225,27 +240,38 @@ def _label_roof(axes: Axes, span: tuple[float, float], peak: float, bandwidth: f
 @styled()
 def ratios(scores: Sequence[Score], title: str, alt: str) -> Picture:
     """A bar from 1× for each score, and a whisker from its worst problem to its best."""
-    figure = new_figure(10, 0.205 * len(scores) + 1.15)
+    figure = new_figure(10.5, (0.27 if len(scores) < 20 else 0.21) * len(scores) + 1.6)
     axes = figure.subplots()
+    place: dict[str, Any] = {"transform": axes.get_yaxis_transform(), "va": "center_baseline"}
+    place |= {"ha": "right", "fontsize": 11}
+    for x, heading in (1.13, "mean"), (1.37, "worst"), (1.58, "plain call"):
+        axes.text(x, -1.1, heading, color=style.GREY, **place)
     for row, score in enumerate(scores):
         colour = OUTCOME_COLOURS[score.outcome]
         axes.barh(row, score.ratio - 1, 0.68, left=1, color=style.tint(colour, 0.75))
+        axes.text(1.13, row, times(score.ratio), **place)
+        axes.text(1.23, row, score.outcome, color=colour, **place)
         if score.worst < score.best:
             axes.plot([score.worst, score.best], [row, row], "|-", color=style.INK, linewidth=1)
-        place: dict[str, Any] = {"transform": axes.get_yaxis_transform(), "va": "center_baseline"}
-        axes.text(1.13, row, f"{score.ratio:.2f}×", ha="right", fontsize=11, **place)
-        axes.text(1.15, row, score.outcome, color=colour, fontsize=11, **place)
+            axes.text(1.37, row, times(score.worst), **place)
+        if any(map(lacks_workaround, score.measurements)):
+            axes.text(1.58, row, "only peer", color=style.GREY, **place)
+        elif cell := plain_cell(score):
+            axes.text(1.58, row, cell, color=style.GREY, **place)
+            axes.plot(score.plain_ratio or np.nan, row, **PLAIN_CALL)
     axes.axvline(1, color=style.INK, linewidth=1.2)
     axes.set_xscale("log", base=2)
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}×"))
-    axes.set_xlim(
-        0.9 * min(0.5, *(s.worst for s in scores)), 1.1 * max(2, *(s.best for s in scores))
-    )
+    most = max(max(s.best, s.plain_ratio or 0) for s in scores)
+    axes.set_xlim(0.9 * min(0.5, *(s.worst for s in scores)), 1.1 * max(2, most))
     axes.set_yticks(range(len(scores)), [score.name for score in scores], fontsize=11)
     axes.set_ylim(len(scores) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)
     axes.grid(axis="x")
-    key = f"bar: a group's mean; whisker: its worst to its best; tie: within {TIE:.0%}"
-    axes.set_xlabel(f"speed relative to cuBLAS\n{key}", fontsize=11)
+    axes.set_xlabel(
+        "speed relative to cuBLAS, with a workaround where that is quicker", fontsize=11
+    )
+    key = "bar: a group's mean; whisker: its worst to its best; ring: against the plain call"
+    figure.supxlabel(f"{key}; tie: {1 - TIE:.2f}× to {1 + TIE:.2f}×", fontsize=11)
     figure.suptitle(title, fontsize=13, fontweight="normal")
     return Picture(figure, alt)

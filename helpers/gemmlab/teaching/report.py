@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from gemmlab.files import write_whole
 from gemmlab.measuring import results, tables
 from gemmlab.measuring.contenders import edited_since
 from gemmlab.measuring.scores import scores
@@ -19,7 +20,8 @@ def sections(saved: results.Results) -> dict[str, str]:
     versions = ", ".join(f"{name} {version}" for name, version in saved.versions.items())
     texts = {
         "machine": f"Recorded on {saved.gpu}, with {versions}.",
-        "headline": tables.score_table(scores(m for m in found if m.suite == "past")).markdown(),
+        "random": tables.random_table(s for s in scores(found) if s.is_random).markdown(),
+        "picked": tables.picked_table(s for s in scores(found) if not s.is_random).markdown(),
     }
     for suite in tables.TITLES:
         table = tables.suite_table(suite, found)
@@ -46,7 +48,7 @@ def write_report(root: Path) -> list[Path]:
 
     pages = {root / name: SECTION.sub(filled, (root / name).read_text("utf-8")) for name in PAGES}
     for page, text in pages.items():
-        page.write_text(text, "utf-8")
+        write_whole(page, text)
     if picture := ladder_picture(m for m in saved.measurements if m.suite == "ladder"):
         picture.save(root / PICTURE)
         return [*pages, root / PICTURE]
