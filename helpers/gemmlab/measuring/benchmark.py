@@ -196,7 +196,7 @@ def gpu_name() -> str:
 def as_results(measurements: Iterable[Measurement]) -> Results:
     """These measurements, with a description of the machine that made them."""
     versions = {"gemmlab": gemmlab.__version__, "Python": platform.python_version()}
-    versions["NVRTC"] = ".".join(map(str, runtime.toolchain().version))
+    versions["NVRTC"] = ".".join(map(str, runtime.toolchain(runtime.get_backend().arch).version))
     if runtime.backend_name() == "gpu":
         versions["driver"] = ".".join(map(str, runtime.gpu_status().driver or ()))
         versions["cuBLAS"] = cublas.version() or "not installed"

@@ -11,10 +11,10 @@ from ctypes import byref, c_double, c_float, c_int, c_int64, c_size_t, c_uint64,
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from cuda import pathfinder
-
 from gemmlab.measuring.problems import Problem
 from gemmlab.operations.product import type_name
+from gemmlab.runtime import gpu_status
+from gemmlab.runtime.libraries import library_for_driver
 
 WORKSPACE_BYTES = 32 << 20  # what NVIDIA recommends for Hopper
 
@@ -67,7 +67,10 @@ class _Heuristic(ctypes.Structure):
 
 @functools.cache
 def _library(name: str) -> ctypes.CDLL:
-    return ctypes.CDLL(pathfinder.load_nvidia_dynamic_lib(name).abs_path)
+    path = library_for_driver(name, (gpu_status().driver or (0, 0))[0])
+    if path is None:
+        raise OSError(f"no {name} that this driver can run is installed")
+    return ctypes.CDLL(str(path))
 
 
 @functools.cache
@@ -92,7 +95,7 @@ def version() -> str | None:
     try:
         for which, part in enumerate(parts):
             _call("cublasGetProperty", which, byref(part))
-    except (pathfinder.DynamicLibNotFoundError, OSError):
+    except OSError:
         return None
     return ".".join(str(part.value) for part in parts)
 
