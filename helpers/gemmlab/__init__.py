@@ -6,7 +6,7 @@ Each public name is imported on first use, so `import gemmlab` loads neither CUD
 import sys
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "CompileError": "errors",

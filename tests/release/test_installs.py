@@ -1,6 +1,5 @@
 """The committed project, installed the ways that docs/install.md gives, outside the checkout."""
 
-import os
 import re
 import socket
 import subprocess
@@ -9,21 +8,11 @@ import time
 import urllib.error
 import urllib.request
 import zipfile
-from pathlib import Path
 
 import pytest
+from installing import CHECKOUT, CLEAN, GIT_URL, run
 
 pytestmark = pytest.mark.release
-
-CHECKOUT = Path(__file__).parents[2]
-GIT_URL = CHECKOUT.as_uri().replace("file://", "git+file://localhost")  # older pips want a host
-CLEAN = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-
-
-def run(*command, cwd):
-    done = subprocess.run(command, cwd=cwd, env=CLEAN, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 def wait_until_listening(port):
