@@ -55,6 +55,18 @@ def test_a_header_named_by_a_macro_is_watched(cuda_file):
         assert value in gl.load(path, {"HEADER": '"value.cuh"'}).ptx
 
 
+def test_unoptimised_ptx_is_of_the_same_source_and_is_kept(cuda_file, compiles):
+    header = cuda_file("#define VALUE 1111", "value.cuh")
+    path = cuda_file(STORE.replace("*out = VALUE;", "int unused = *out * 7777; *out = VALUE;"))
+    first, second, third = (build_as_a_new_process(path) for _ in range(3))
+    assert ("7777" in first.ptx, len(compiles)) == (False, 1)
+    assert "7777" in first.unoptimised_ptx
+    compiler._builds.clear()
+    assert (second.unoptimised_ptx, len(compiles)) == (first.unoptimised_ptx, 2)
+    header.write_text("#define VALUE 2222")
+    assert third.unoptimised_ptx == ""
+
+
 def test_headers_in_memory_keep_their_own_line_numbers(cuda_file):
     path = cuda_file(STORE)
     assert "3333" in gl.load(path, headers={"value.cuh": "#define VALUE 3333"}).ptx

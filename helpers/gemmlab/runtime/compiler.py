@@ -22,7 +22,9 @@ from .toolchains import toolchain
 Defines = Mapping[str, object]
 
 # Without -default-device, NVRTC takes a generic lambda for host code.
-_OPTIONS = ["-std=c++17", "-lineinfo", "-default-device", "--ptxas-options=-v"]
+_LANGUAGE = ["-std=c++17", "-default-device"]
+_OPTIMISED = ["-lineinfo", "--ptxas-options=-v"]
+_UNOPTIMISED = ["-G"]
 _SOURCE_ERROR = re.compile(r"^(.+?)\((\d+)\): (?:catastrophic )?error", re.MULTILINE)
 _ASSEMBLER_ERROR = re.compile(r"^ptxas .*?line (\d+); (?:error|fatal)\s*: (.*)", re.MULTILINE)
 _REDEFINED = re.compile(r'^(.+?)\((\d+)\): warning.* redefinition of macro "(\w+)"$', re.MULTILINE)
@@ -42,6 +44,7 @@ class Build:
     path: Path
     arch: str
     defines: dict[str, object]
+    headers: dict[str, str]  # those given in memory
     sources: dict[Path, bytes]  # the file and its headers, as they were compiled
     ptx: str
     cubin: bytes
@@ -50,6 +53,15 @@ class Build:
     @cached_property
     def source_hash(self) -> str:
         return hash_code(self.sources.values())
+
+    @cached_property
+    def unoptimised_ptx(self) -> str:
+        """The PTX with nothing folded away, or "" if it fails or the files have changed since."""
+        try:
+            debug = _build(self.path, _virtual(self.arch), _UNOPTIMISED, self.defines, self.headers)
+        except (CompileError, OSError):
+            return ""
+        return debug.ptx if debug.sources == self.sources else ""
 
     def entry_ptx(self, symbol: str) -> str:
         """The PTX of one kernel, without the functions that it calls."""
@@ -69,8 +81,13 @@ def build(
     headers: Mapping[str, str] | None = None,
 ) -> Build:
     """Compile `file` for an architecture such as "sm_80". `headers` maps extra names to text."""
-    path, defines, headers = find_kernel(file), dict(defines or {}), dict(headers or {})
-    options = [*_OPTIONS, *(_define(*item) for item in sorted(defines.items()))]
+    return _build(find_kernel(file), arch, _OPTIMISED, dict(defines or {}), dict(headers or {}))
+
+
+def _build(
+    path: Path, arch: str, mode: list[str], defines: dict[str, object], headers: dict[str, str]
+) -> Build:
+    options = [*_LANGUAGE, *mode, *(_define(*item) for item in sorted(defines.items()))]
     options += (f"-I{folder}" for folder in include_folders(path))
     # A header in memory looks for its own includes in the current folder first.
     here = any("include" in text for text in headers.values()) and Path.cwd()
@@ -86,10 +103,15 @@ def build(
             disk_cache.store(key, entry)
         output, inputs = entry.output, entry.inputs
         sources = {Path(file).resolve(): inputs[file] or b"" for file in entry.sources}
-        result = Build(path, arch, defines, sources, output.ptx, output.cubin, output.log)
+        result = Build(path, arch, defines, headers, sources, output.ptx, output.cubin, output.log)
         _builds[key] = result, inputs
     edits.watch(inputs)
     return result
+
+
+def _virtual(arch: str) -> str:
+    """The architecture for which the compiler stops at PTX."""
+    return arch.replace("sm_", "compute_")
 
 
 def _define(name: str, value: object) -> str:
@@ -111,7 +133,7 @@ def _compile(
             break
     edits.watch(found.inputs)  # a failure too has consequences, such as a move to the simulator
     _refuse_overridden(defines, output.log)
-    if output.cubin:
+    if output.ptx:
         return disk_cache.Entry(output, found.inputs, found.sources)
 
     log = _ASIDES.sub("", output.log).strip()
@@ -120,8 +142,7 @@ def _compile(
         file, line = error[1], int(error[2])
     elif error := _ASSEMBLER_ERROR.search(log):
         # The assembler counts lines of PTX. Stop before it to get that PTX, and look the line up.
-        virtual = arch.replace("sm_", "compute_")
-        ptx = nvrtc.run(source, str(path), virtual, options, found.headers())[0].ptx
+        ptx = nvrtc.run(source, str(path), _virtual(arch), options, found.headers())[0].ptx
         file, line = _source_line(ptx, int(error[1])) or (file, None)
     place = Path(file).name + (f":{line}" if line else "")
     raise CompileError(f"{place} does not compile:\n{_FOLDERS.sub('', log)}", file, line)

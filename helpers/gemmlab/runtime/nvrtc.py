@@ -16,7 +16,7 @@ Include = tuple[str, str]  # a file and a header that it included, as the compil
 
 @dataclass(frozen=True)
 class Output:
-    """What the compiler made. Without a cubin it failed, and the log says why."""
+    """What the compiler made. Without PTX it failed, and the log says why."""
 
     log: str
     ptx: str = ""
