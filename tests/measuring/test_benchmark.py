@@ -59,6 +59,20 @@ def test_failures_get_no_figures_and_stop_nobody(fake_gpu):
     assert good.ratio
 
 
+@pytest.mark.parametrize(("right_calls", "fails"), [(4, True), (99, False)])
+def test_a_function_is_checked_again_after_its_rounds(fake_gpu, right_calls, fails):
+    calls = []
+
+    def tiring(a, b, d):
+        calls.append(1)
+        fake_gpu.peer_calls += 1
+        if len(calls) <= right_calls:
+            on_the_host(a, b, d)
+
+    (m,) = measure(SMALL, {"tiring": tiring})
+    assert (bool(m.failure), m.seconds is None) == (fails, fails)
+
+
 def test_a_wrong_peer_gives_no_ratio(fake_gpu):
     fake_gpu.gemm_ex = lambda *arguments: 0
     (m,) = measure(SMALL, {"mine": "coalesced"})

@@ -61,7 +61,7 @@ class _Entry:
         self.facts["kernels"] = course_kernels(launches)
         self.verify(self.runner.calibrate)
 
-    def verify(self, action: Callable[[], None]) -> None:
+    def verify(self, action: Callable[[], Any]) -> None:
         self.work.poison(self.runner.result)
         action()
         self.facts["error"] = self.check(self.runner.result)
@@ -90,6 +90,10 @@ def measure(problem: Problem, contenders: Mapping[str, Any]) -> list[Measurement
     asked = {entry.work.problem: peers.peer_problem(entry.work.problem) for entry in ours}
     theirs = {p: _enter_peers(workload(p), stream) for p in dict.fromkeys(asked.values()) if p}
     _race([*ours, *(entry for each in theirs.values() for entry in each.finalists)])
+    for entry in _sound(ours):
+        if entry.runner.stream is None:  # a function may go wrong only after many calls
+            with entry.attempt():
+                entry.verify(entry.runner.run)
     return [
         _measurement(entry, theirs[p] if (p := asked[entry.work.problem]) else None)
         for entry in ours
