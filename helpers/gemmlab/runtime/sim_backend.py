@@ -1,5 +1,6 @@
 """The simulator as a back end. It finishes each launch before returning, so streams are moot."""
 
+import math
 import weakref
 from collections.abc import Sequence
 from functools import cache
@@ -35,7 +36,7 @@ class SimBackend:
         return launch
 
     def empty(self, shape: tuple[int, ...], dtype: np.dtype, order: Any) -> SimArray:
-        block = self.scratch(int(np.prod(shape)) * dtype.itemsize, None)
+        block = self.scratch(math.prod(shape) * dtype.itemsize, None)
         return SimArray(block, block.bytes.view(dtype).reshape(shape, order=order))
 
     temporary = empty

@@ -106,7 +106,7 @@ def read_flag(m: "Machine", place: Place) -> None:
 
 def begin_write(m: "Machine", place: Place, who: Array, shape: tuple[int, ...]) -> Write:
     """List the rows that the active threads are about to write."""
-    m.launch.back_up(place.region)
+    m.launch.back_up(place.region, place.width)
     shape = tuple(map(max, place.index.shape, who.shape, place.mask.shape, shape))
     chosen = None if place.mask is ALL else expand(place.mask, shape).reshape(-1)
     write = Write(place, chosen, shape, place.index, who)

@@ -13,6 +13,10 @@ if TYPE_CHECKING:
     from .machine import Machine
 
 LIMIT = 1e11  # about a minute
+MAX_ARRAY_BYTES = 1 << 30
+MAX_RECORD_BYTES = 1 << 30  # of the stamps and backups that a launch keeps for global memory
+MAX_LOCAL_BYTES = 1 << 27  # of the stacks of one batch
+MAX_PRINTED = 1 << 20  # characters
 _PER_STEP = 5000
 _PATIENCE = LIMIT / 30  # worth spending to learn by how much a launch is too large
 
@@ -26,13 +30,13 @@ _LOADS = {
 
 
 class TooLarge(ValueError):
-    """A launch is too much work to simulate. `factor` says how many times over."""
+    """Too much to simulate: `factor` times the `limit` on "work", "blocks" or "memory"."""
 
-    def __init__(self, factor: float, detail: str = "") -> None:
-        super().__init__(
-            f"this launch is about {factor:,.1f} times too large for the simulator{detail}"
-        )
-        self.factor = factor
+    def __init__(
+        self, factor: float, detail: str = "", limit: str = "work", what: str = "this launch"
+    ) -> None:
+        super().__init__(f"{what} is about {factor:,.1f} times too large for the simulator{detail}")
+        self.factor, self.limit = factor, limit
 
 
 @cache
@@ -49,6 +53,14 @@ class Budget:
         self.batch_threads = batch_threads
         self.threads_left = threads  # in batches that have not ended
         self.spent = 0
+        self._record_bytes = 0
+
+    def reserve(self, nbytes: int) -> None:
+        """Ask for memory to keep records in, before taking it."""
+        self._record_bytes += nbytes
+        if self._record_bytes > MAX_RECORD_BYTES:
+            detail = f", which has {MAX_RECORD_BYTES >> 20} MiB to check the arrays that it writes"
+            raise TooLarge(self._record_bytes / MAX_RECORD_BYTES, detail, "memory")
 
     def _work(self, m: "Machine", threads: int) -> int:
         """For so many threads to get as far as this batch has."""

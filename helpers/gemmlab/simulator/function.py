@@ -112,6 +112,11 @@ class Function:
             size += variable.size
         self.stack_size = size
 
+    @property
+    def first_stack_use(self) -> Op:
+        uses = (op for op in self.ops if ".local" in op.opcode and op.opcode[:2] in ("ld", "st"))
+        return next(uses, self.ops[-1])
+
     @cached_property
     def loops(self) -> dict[int, Loop]:
         """By their first instruction, outer ones first."""

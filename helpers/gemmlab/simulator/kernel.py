@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from . import budget
 from .function import Function, align_up
 from .memory import CODE_WINDOW, SHARED_START, WINDOW_BITS, Allocation
 from .ops import constant
@@ -18,6 +19,9 @@ class Globals:
 
     def __init__(self, module: Module) -> None:
         variables = [each for each in module.variables if each.space != "shared"]
+        if (size := sum(each.size for each in variables)) > (most := budget.MAX_ARRAY_BYTES):
+            detail = f", which allows {most >> 20} MiB"
+            raise budget.TooLarge(size / most, detail, "memory", "this file's __device__ data")
         self.allocations = {each.name: Allocation(each.size, each.name) for each in variables}
         self.addresses = {name: each.address for name, each in self.allocations.items()}
         for index, name in enumerate(module.definitions):
@@ -25,7 +29,7 @@ class Globals:
         for variable in variables:
             data = b"".join(self._encode(text, variable) for text in variable.values)
             memory = self.allocations[variable.name].bytes
-            memory[:] = np.frombuffer(data.ljust(variable.size, b"\0"), np.uint8)
+            memory[: len(data)], memory[len(data) :] = np.frombuffer(data, np.uint8), 0
 
     def _encode(self, text: str, variable: Variable) -> bytes:
         # Inside a struct, a pointer is spelt one byte at a time: 0xFF00(generic(name)+4).

@@ -52,11 +52,13 @@ class Launch:
         self.batch_blocks = max(fitting // self.cluster_size, 1) * self.cluster_size
         self.budget = Budget(self.blocks * threads, self.batch_blocks * threads)
         if self.blocks > MAX_BLOCKS:
-            raise TooLarge(self.blocks / MAX_BLOCKS, f", which runs at most {MAX_BLOCKS} blocks")
+            detail = f", which runs at most {MAX_BLOCKS:,} blocks"
+            raise TooLarge(self.blocks / MAX_BLOCKS, detail, "blocks")
 
         self.history: list[Op] = [kernel.entry.ops[0]]  # the instruction at each time
         self.time = 0
         self.progress = 0  # counts the events that could end a wait
+        self.printed = 0  # characters
         self.has_flags = False
         # For each scope of fence and each warp: the time up to which its accesses are published.
         self.published = [np.zeros((self.blocks, self.warps), np.int32) for _ in range(2)]
@@ -139,10 +141,13 @@ class Launch:
             return f"the array at offset {inside} of argument {number}"
         return "an array"
 
-    def back_up(self, region: Region) -> None:
+    def back_up(self, region: Region, width: int) -> None:
         """Keep what a region held before its first write, in case the launch is refused."""
         if region.space == "global" and region not in self._backups:
+            self.budget.reserve(region.bytes.size + region.shadow.growth(width))
             self._backups[region] = region.bytes.copy()
+        elif region.space == "global":
+            self.budget.reserve(region.shadow.growth(width))
 
     def _block_index(self, number: Array | int) -> list[Array | int]:
         outer = _unravel(number // self.cluster_size, self.clusters)

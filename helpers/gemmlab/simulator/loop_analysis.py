@@ -49,7 +49,8 @@ class Loop:
         """The registers that decide the branches, and whether memory has a say too."""
         frontier = [op.guard.lstrip("! ") for op in self.ops if op.guard]
         frontier += [op.register_names()[0][0] for op in self.ops if op.opcode.startswith("brx")]
-        deciding, external = set(), any(op.opcode.startswith("call") for op in self.ops)
+        calls = [op for op in self.ops if op.opcode.startswith("call")]
+        deciding, external = set(), any("vprintf" not in op.text for op in calls)
         while frontier:
             if (name := frontier.pop()) not in deciding:
                 deciding.add(name)

@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from ..errors import KernelError
+from .budget import MAX_PRINTED
 from .loop_analysis import FOR_EVER, Loop
 from .masks import Array, Mask
 from .ops import Op
@@ -105,10 +106,12 @@ class LoopWatch:
             raise m.fault(
                 "endless loop: its counter has passed its bound, or moves away from it", mask
             )
-        if trips is None and visit.trips > MAX_UNCOUNTED_TRIPS:
+        # A loop that has flooded the output gets less benefit of the doubt.
+        most = MAX_UNCOUNTED_TRIPS // (10 if m.launch.printed >= MAX_PRINTED else 1)
+        if trips is None and visit.trips > most:
             raise m.fault(
                 f"endless loop, as far as the simulator can tell: it has gone round "
-                f"{MAX_UNCOUNTED_TRIPS:,} times, and no counter says when it will stop",
+                f"{most:,} times, and no counter says when it will stop",
                 mask,
             )
         trips = trips or 0

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from ..errors import KernelError
+from .budget import TooLarge
 from .function import Function
 from .masks import LANES, WARP, Array, Mask, any_lane, expand, first_of, simplify, some, squeeze
 from .mbarriers import MBarriers
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 
 State = TypeVar("State")
 _CLOCKS = ("%clock", "%clock64", "%globaltimer", "%globaltimer_lo")
+_MAX_STACK = 512 * 1024
 _TOO_LATE = (
     "this thread reaches into the shared memory of a block that {}. "
     "End the kernel with a cluster barrier."
@@ -93,8 +95,18 @@ class Machine:
         vars(self).clear()
 
     def new_frame(self, function: Function, base: int) -> Frame:
-        self.local.reserve(base + function.stack_size)
-        return Frame(function, function.new_registers(), base, base + function.stack_size)
+        top = base + function.stack_size
+        if top > _MAX_STACK:
+            raise KernelError(
+                f"{function.first_stack_use.where}: stack overflow: each thread needs {top:,} "
+                f"bytes for its local arrays, and a GPU allows {_MAX_STACK:,}. Large arrays belong "
+                "in global memory."
+            )
+        if top > self.local.most:
+            detail = f", as each thread has {top:,} bytes of local arrays"
+            raise TooLarge(top / self.local.most, detail, "memory")
+        self.local.reserve(top)
+        return Frame(function, function.new_registers(), base, top)
 
     def special(self, name: str) -> Array:
         """A register such as %tid.x."""

@@ -5,6 +5,8 @@ import weakref
 
 import numpy as np
 
+from . import budget
+
 WINDOW_BITS = 36
 SHARED_WINDOW, LOCAL_WINDOW, CODE_WINDOW = 1, 2, 3
 RANK_SHIFT = 24  # a shared address holds 1 + the rank of a block of the cluster here; 0 is "own"
@@ -20,8 +22,11 @@ class Allocation:
     """Global memory. It is freed with this object."""
 
     def __init__(self, nbytes: int, name: str = "") -> None:
-        if not 0 <= nbytes < _MIDDLE:
+        if nbytes < 0:
             raise ValueError(f"the simulator cannot allocate {nbytes} bytes")
+        if nbytes > (most := budget.MAX_ARRAY_BYTES):
+            what = f"{name or 'an array'}, of {nbytes:,} bytes,"
+            raise budget.TooLarge(nbytes / most, f", which allows {most >> 20} MiB", "memory", what)
         window = next(_windows)
         self.address = (window << WINDOW_BITS) + _MIDDLE
         self.name = name

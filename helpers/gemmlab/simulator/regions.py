@@ -1,10 +1,12 @@
 """From addresses to bytes: finds the memory that an access means, and checks that it fits."""
 
+import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from . import budget
 from .function import align_up
 from .masks import ALL, Array, Mask, expand, first_of, project, simplify, some
 from .memory import (
@@ -150,11 +152,12 @@ class LocalRegion(Region):
         super().__init__(np.empty(0, np.uint8))
         self.shape = shape
         self.stacks = self.bytes.reshape(*shape, 0)
+        self.most = budget.MAX_LOCAL_BYTES // math.prod(shape)  # bytes for each thread
 
     def reserve(self, size: int) -> None:
         old = self.stacks
         if size > old.shape[-1]:
-            stride = align_up(max(size, 2 * old.shape[-1]), 32)
+            stride = align_up(max(size, min(2 * old.shape[-1], self.most)), 32)
             self.stacks = np.full((*self.shape, stride), POISON, np.uint8)
             self.stacks[..., : old.shape[-1]] = old
             self.bytes = self.stacks.reshape(-1)

@@ -25,6 +25,7 @@ Position = tuple[int, ...]
 Places = dict[Position, Mask]
 
 _MAX_CALL_DEPTH = 200
+_MAX_RECURSION_BYTES = 1 << 18
 _TURNS_PER_PAUSE = 64
 _POLLS_PER_TURN = 16  # even a loop that is getting somewhere lets the others run this often
 
@@ -171,7 +172,14 @@ class Scheduler:
             raise self.m.fault(f"stack overflow: calls are nested more than {_MAX_CALL_DEPTH} deep")
         calls = (*self.calls, self.m.op.index, number)
         if calls not in self.frames:
-            self.frames[calls] = self.m.new_frame(function, align_up(self.m.frame.top, 32))
+            base = align_up(self.m.frame.top, 32)
+            too_deep = base + function.stack_size > min(self.m.local.most, _MAX_RECURSION_BYTES)
+            if too_deep and number in self.calls[1::2]:
+                raise self.m.fault(
+                    f"stack overflow: calls are nested {len(calls) // 2} deep, and have taken "
+                    f"{base:,} bytes of each thread's stack. Does the recursion end?"
+                )
+            self.frames[calls] = self.m.new_frame(function, base)
         _add(self.ready, (*calls, 0), mask)
         return self.frames[calls]
 

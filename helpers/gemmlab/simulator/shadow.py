@@ -56,6 +56,11 @@ class Shadow:
             self.cell = width
         return self.stamps.reshape(-1, width // self.cell)
 
+    def growth(self, width: int) -> int:
+        """The bytes that the stamps must gain for an access of this width."""
+        held = 0 if self.stamps is None else self.stamps.nbytes
+        return self.size // min(width, self.cell) * 8 - held
+
     def stamps_at(self, place: "Place") -> Array:
         return self.rows(place.width).take(place.index, axis=0)
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..budget import MAX_PRINTED
 from ..masks import Array, expand
 from ..memory import LOCAL_WINDOW, WINDOW_BITS, allocation_in
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 Thread = tuple[int, ...]
 
 _CONVERSION = re.compile(r"%([-+ #0]*)(\*|\d*)(\.(?:\*|\d*))?(hh|h|ll|l|z|j|t)?([a-zA-Z%])")
+_SHORTEST_MESSAGE = 32  # a shorter one costs as much
 _INTEGER_CODES = {"hh": "b", "h": "h", None: "i"}
 
 
@@ -31,7 +33,8 @@ def _bytes_from(m: "Machine", thread: Thread, address: int) -> Array:
 
 
 def _string(m: "Machine", thread: Thread, address: int) -> str:
-    return _bytes_from(m, thread, address).tobytes().partition(b"\0")[0].decode(errors="replace")
+    text = _bytes_from(m, thread, address)[:MAX_PRINTED].tobytes()
+    return text.partition(b"\0")[0].decode(errors="replace")
 
 
 def _pointer(argument: Array, thread: Thread) -> int:
@@ -74,11 +77,18 @@ def _active_threads(m: "Machine") -> list[Thread]:
 
 
 def _printf(m: "Machine", arguments: list[Array]) -> None:
-    pieces = []
+    """Output past the limit is dropped, as on a GPU."""
+    launch, pieces = m.launch, []
+    if launch.printed >= MAX_PRINTED:
+        return
     for thread in _active_threads(m):
         template, values = (_pointer(argument, thread) for argument in arguments)
         data = _bytes_from(m, thread, values).tobytes()
-        pieces.append(_format(m, thread, _string(m, thread, template), data))
+        pieces.append(_format(m, thread, _string(m, thread, template), data)[:MAX_PRINTED])
+        launch.printed += max(len(pieces[-1]), _SHORTEST_MESSAGE)
+        if launch.printed >= MAX_PRINTED:
+            pieces.append(f"\n[{m.op.where}: the rest of this launch's printf output is dropped]\n")
+            break
     sys.stdout.write("".join(pieces))
 
 
