@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from arithmetic import exact, failure, older_tensor_core, to_tf32
 
 import gemmlab as gl
 from gemmlab.measuring.checking import CheckError
@@ -7,72 +8,8 @@ from gemmlab.measuring.checking import CheckError
 FLOATS = ["f16", "bf16", "f32", "f64"]
 
 
-def exact(a, b):
-    return a.astype(np.float64) @ b.astype(np.float64)
-
-
 def right(a, b):
     return exact(a, b).astype(np.int32 if a.dtype == np.int8 else a.dtype)
-
-
-def failure(*args, **options):
-    with pytest.raises(AssertionError) as caught:
-        gl.check(*args, **options)
-    return caught.value
-
-
-def to_tf32(x, carry=0):
-    return ((x.view(np.uint32) + np.uint32(carry)) & np.uint32(0xFFFFE000)).view(np.float32)
-
-
-def tensor_core(a, b, step=4):
-    """Accumulate like a tensor core: align each term to the sum, and truncate everything."""
-    a, b = a.astype(np.float64), b.astype(np.float64)
-    total = np.zeros((len(a), b.shape[1]))
-
-    def truncate(x, largest, bits):
-        unit = np.ldexp(1.0, np.frexp(largest)[1] - bits)
-        return np.trunc(x / unit) * unit
-
-    for k in range(0, a.shape[1], step):
-        terms = np.concatenate([a.T[k : k + step, :, None] * b[k : k + step, None], total[None]])
-        total = truncate(terms, np.abs(terms).max(axis=0), 25).sum(axis=0)
-        total = truncate(total, total, 24)
-    return total.astype(np.float32)
-
-
-def awkward(kind, k, type):
-    a, b = gl.operands(8, 8, k, type)
-    rng = np.random.default_rng(1)
-    if kind == "positive":
-        return abs(a), abs(b)
-    if kind == "constant":
-        return np.full_like(a, 0.1), np.full_like(b, 0.7)
-    if kind == "rise and fall":
-        return abs(a) * np.where(np.arange(k) < k // 2, 1, -1).astype(a.dtype), abs(b)
-    if kind == "wide":
-        return tuple((x * 2.0 ** rng.integers(-12, 12, x.shape)).astype(x.dtype) for x in (a, b))
-    if kind == "three values":
-        return np.resize(np.array([0.1, 0.2, -0.3], a.dtype), a.shape), np.ones_like(b)
-    if kind == "spike":
-        a, b = abs(a), abs(b)
-        a[:, 0], a[:, k // 9], b[0], b[k // 9] = 6e4, -6e4, 100, 100
-    return a, b
-
-
-KINDS = ["normal", "positive", "constant", "rise and fall", "wide", "three values", "spike"]
-
-
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("k", [9, 3000])
-def test_every_right_way_to_round_passes(kind, k):
-    a, b = awkward(kind, k, "f16")
-    assert gl.check(tensor_core(a, b), a, b)
-    a, b = awkward(kind, k, "f32")
-    assert gl.check(np.cumsum(a.T[:, :, None] * b[:, None], axis=0)[-1], a, b)
-    assert gl.check(a[:, ::2] @ b[::2] + a[:, 1::2] @ b[1::2], a, b)
-    for carry in (0, 0x1000):
-        assert gl.check(tensor_core(to_tf32(a, carry), to_tf32(b, carry)), a, b, precision="tf32")
 
 
 @pytest.mark.parametrize("type", [*FLOATS, "int8"])
@@ -192,7 +129,7 @@ def test_epilogues():
     def row_sums(x):
         return x.sum(axis=1)
 
-    product = tensor_core(a, b)
+    product = older_tensor_core(a, b)
     assert gl.check(relu(product).astype(np.float16), a, b, epilogue=relu)
     assert gl.check(row_sums(product), a, b, epilogue=row_sums)
     failure(product + bias, a, b, epilogue=relu)
@@ -238,7 +175,7 @@ def test_a_large_built_in_semiring():
     a, b = gl.operands(1100, 1000, 1024)
     d = gl.semiring_matmul(a, b, "min_plus")
     assert gl.check(d, a, b, semiring="min_plus")
-    d[-1, -1] *= 1 + 2**-20  # the checker allows any result one rounding
+    d[-1, -1] = np.nextafter(d[-1, -1], 0)
     assert failure(d, a, b, semiring="min_plus").wrong.sum() == 1
 
 

@@ -4,15 +4,18 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from gemmlab import runtime
 from gemmlab.measuring.diagnosis import diagnose
+from gemmlab.measuring.epilogues import Epilogue, slacks_after
+from gemmlab.measuring.inputs import require_written, unwritten
 from gemmlab.measuring.reference import (
-    Epilogue,
     Expected,
     Product,
+    beyond,
+    excess,
     is_exact,
-    through_epilogue,
     wrong_elements,
 )
 from gemmlab.measuring.semiring_reference import built_in_name, semiring_product
@@ -49,56 +52,80 @@ def check(
     precision: str | None = None,
     semiring: Any = None,
     epilogue: Epilogue | None = None,
+    out_dtype: DTypeLike | None = None,
 ) -> Verdict:
     """Check that d is epilogue(alpha·a·b + beta·c), or raise an AssertionError that says how not.
 
-    Integers must be exact. Floats may differ by the rounding that their type and K explain.
+    Integers must be exact. Floats may differ by the rounding that these operands can cause.
     `epilogue` is a numpy function of the whole matrix, given in f64 (int64 for integers).
+    `out_dtype` allows for rounding to a narrower type than `matmul` would return.
     """
-    result, (a, b) = runtime.to_host(d), _operands(a, b, precision)
+    result, (a, b) = _result(d), _operands(a, b, precision)
     (m, k), n = a.shape, b.shape[1]
     subject = f"{m}×{n}×{k} {precision or type_name(a.dtype)}"
     if beta is None:
         beta = 0 if c is None else 1
     if c is None and beta != 0:
         raise ValueError(f"beta is {beta}, but there is no c to scale")
-    c = None if beta == 0 else runtime.to_host(c)
+    c = None if beta == 0 else _on_host(c)
     if c is not None and c.shape not in ((m, n), (n,), (1, n), (m, 1), (1, 1), (1,), ()):
         raise ValueError(f"c has shape {c.shape}, but the product has shape {(m, n)}")
+    if alpha == 0:  # A and B are not read, as in BLAS
+        a, b = a[:, :0], b[:0]
+    for label, operand in (("a", a), ("b", b), ("c", c)):
+        if operand is not None:
+            require_written(label, operand)
 
+    name = None if semiring is None else built_in_name(semiring) or "custom semiring"
+    case = _Case(result, f"{subject}, {name}" if name else subject, a.dtype, out_dtype)
     with np.errstate(all="ignore"):
-        name = None if semiring is None else built_in_name(semiring) or "custom semiring"
-        subject = f"{subject}, {name}" if name else subject
         if name in (None, "plus_times"):
-            return _judge_product(
-                result, Product(a, b, c, alpha, beta, precision), epilogue, subject
-            )
+            product = Product(a, b, c, alpha, beta, precision)
+            return case.judge_epilogue(product, epilogue) if epilogue else case.judge(product)
         if c is not None or alpha != 1 or precision or epilogue:
             raise ValueError("a semiring product takes no c, alpha, precision or epilogue")
         expected = semiring_product(a, b, semiring)
-        return _verdict(result, expected, _compare(result, expected, subject), subject)
+        expected.stored = case.stored_type(expected.values)
+        return case.verdict(expected, wrong_elements(result, expected))
 
 
 def check_sums(
-    sums: Any, a: Any, b: Any, *, operand: str = "a", precision: str | None = None
+    sums: Any,
+    a: Any,
+    b: Any,
+    *,
+    operand: str = "a",
+    precision: str | None = None,
+    out_dtype: DTypeLike | None = None,
 ) -> Verdict:
     """Check the sums along K that `matmul_reduce_k` returns: M of them for "a", N for "b"."""
     if operand not in ("a", "b"):
         raise ValueError(f'operand must be "a" or "b", not {operand!r}')
-    result, (a, b) = runtime.to_host(sums), _operands(a, b, precision)
+    result, (a, b) = _result(sums), _operands(a, b, precision)
     summed = a if operand == "a" else b.T
+    require_written(operand, summed)
     count, k = summed.shape
     subject = f"{count} sums of {operand.upper()} along K = {k}, {precision or type_name(a.dtype)}"
     with np.errstate(all="ignore"):
         product = Product(summed, np.ones((k, 1), a.dtype), None, 1, 0, precision)
-        product.widen(np.arange(count))
-        values, slack = product.expected.values, product.expected.slack
-        expected = Expected(values[:, 0], np.ravel(slack))
-        return _verdict(result, expected, _compare(result, expected, subject), subject)
+        usual = product.sum_dtype if product.rounds else DTYPES["int32"]
+        return _Case(result, subject, usual, out_dtype).judge(product, shape=(count,))
+
+
+def _on_host(array: Any) -> np.ndarray:
+    values = runtime.to_host(array)
+    return values if values.dtype.isnative else values.astype(values.dtype.newbyteorder("="))
+
+
+def _result(array: Any) -> np.ndarray:
+    values = _on_host(array)
+    if not np.can_cast(values.dtype, np.float64, "same_kind"):
+        raise TypeError(f"the result must hold real numbers, not {values.dtype}")
+    return values
 
 
 def _operands(a: Any, b: Any, precision: str | None) -> tuple[np.ndarray, np.ndarray]:
-    a, b = runtime.to_host(a), runtime.to_host(b)
+    a, b = _on_host(a), _on_host(b)
     if a.ndim != 2 or b.ndim != 2 or a.shape[1] != b.shape[0]:
         raise ValueError(
             f"cannot multiply a of shape {a.shape} by b of shape {b.shape}; "
@@ -114,47 +141,84 @@ def _operands(a: Any, b: Any, precision: str | None) -> tuple[np.ndarray, np.nda
     return a, b
 
 
-def _judge_product(
-    result: np.ndarray, product: Product, epilogue: Epilogue | None, subject: str
-) -> Verdict:
-    def attempt() -> tuple[Expected, np.ndarray]:
-        expected = product.expected
-        if epilogue is not None:
-            expected = through_epilogue(expected, epilogue, product.sum_dtype)
-        return expected, _compare(result, expected, subject)
+@dataclass
+class _Case:
+    """One result before the judge. `usual` is its type if nobody asks for another."""
 
-    expected, wrong = attempt()
-    if wrong.any():
-        # An epilogue may move elements about, and then any row may be the one that needs room.
-        product.widen(np.arange(len(product.a)) if epilogue else np.flatnonzero(wrong.any(axis=1)))
-        expected, wrong = attempt()
-    return _verdict(result, expected, wrong, subject, None if epilogue else product)
+    result: np.ndarray
+    subject: str
+    usual: np.dtype
+    out_dtype: DTypeLike | None
+
+    def judge(self, product: Product, shape: tuple[int, ...] | None = None) -> Verdict:
+        values = product.values.reshape(shape or product.values.shape)
+        stored = self.stored_type(values)
+        if not product.rounds:
+            expected = Expected(values, product.slack, stored)
+            return self.verdict(expected, wrong_elements(self.result, expected), product)
+        errors = excess(self.result, values, stored).reshape(product.values.shape)
+        product.widen(np.flatnonzero(beyond(errors, product.slack).any(axis=1)))
+        product.examine(_suspicion(errors, product.slack))
+        wrong = beyond(errors, product.slack).reshape(values.shape)
+        del errors
+        expected = Expected(values, product.slack.reshape(values.shape), stored)
+        return self.verdict(expected, wrong, product)
+
+    def judge_epilogue(self, product: Product, epilogue: Epilogue) -> Verdict:
+        values = np.asarray(epilogue(product.values.copy()))
+        stored = self.stored_type(values, chosen=True)
+        if product.rounds:
+            errors = excess(self.result, values, stored)
+            slack = next(slacks_after(epilogue, product, values))
+            if doubtful := beyond(errors, slack).any():
+                product.widen(np.arange(len(product.a)))  # an epilogue may move elements about
+            in_place = values.shape == product.values.shape
+            suspicion = _suspicion(errors, slack) if in_place else np.ones(product.values.shape)
+            # An output may depend on any input, so no element gets less room for another's sake.
+            product.examine(suspicion, limits=(1, np.inf if doubtful else 1))
+        for slack in slacks_after(epilogue, product, values):
+            expected = Expected(values, slack, stored)
+            if not (wrong := wrong_elements(self.result, expected)).any():
+                break
+        return self.verdict(expected, wrong)
+
+    def stored_type(self, values: np.ndarray, chosen: bool = False) -> np.dtype:
+        """The type that these values may be rounded to. `chosen` says that an epilogue made them.
+
+        The result's own type can make the check stricter, but never looser.
+        """
+        found, usual = self.result.dtype, self.usual
+        if self.result.shape != values.shape:
+            hint = " Is it transposed?" if self.result.shape == values.shape[::-1] else ""
+            complaint = f"the result has shape {self.result.shape} and should have {values.shape}."
+            raise CheckError(f"{self.subject}: {complaint}{hint}", np.ones(self.result.shape, bool))
+        if self.out_dtype is not None:
+            return np.dtype(self.out_dtype).newbyteorder("=")
+        if is_exact(values.dtype):
+            return values.dtype
+        if is_exact(usual):
+            usual = DTYPES["f32"]
+        if chosen and values.dtype != np.float64 and found != usual:
+            return values.dtype
+        return found if np.can_cast(usual, found) else usual
+
+    def verdict(
+        self, expected: Expected, wrong: np.ndarray, product: Product | None = None
+    ) -> Verdict:
+        result = self.result
+        wrong = wrong | unwritten(result)
+        if wrong.any():
+            raise CheckError(f"{self.subject}: {diagnose(result, expected, wrong, product)}", wrong)
+        if is_exact(result.dtype) and is_exact(expected.values.dtype):
+            return Verdict(self.subject, 0.0)
+        finite = np.isfinite(expected.values) & np.isfinite(result)
+        exact = expected.values[finite].astype(np.float64, copy=False)
+        scale = np.abs(exact).max(initial=0)  # keeps the squares in range
+        if scale == 0:
+            return Verdict(self.subject, 0.0)
+        miss = (result[finite].astype(np.float64) - exact) / scale
+        return Verdict(self.subject, float(np.linalg.norm(miss) / np.linalg.norm(exact / scale)))
 
 
-def _compare(result: np.ndarray, expected: Expected, subject: str) -> np.ndarray:
-    shape = expected.values.shape
-    if result.shape != shape:
-        hint = " Is it transposed?" if result.shape == shape[::-1] else ""
-        message = f"{subject}: the result has shape {result.shape} and should have {shape}.{hint}"
-        raise CheckError(message, np.ones(result.shape, bool))
-    return wrong_elements(result, expected)
-
-
-def _verdict(
-    result: np.ndarray,
-    expected: Expected,
-    wrong: np.ndarray,
-    subject: str,
-    product: Product | None = None,
-) -> Verdict:
-    if wrong.any():
-        raise CheckError(f"{subject}: {diagnose(result, expected, wrong, product)}", wrong)
-    if is_exact(result.dtype) and is_exact(expected.values.dtype):
-        return Verdict(subject, 0.0)
-    finite = np.isfinite(expected.values) & np.isfinite(result)
-    exact = expected.values[finite].astype(np.float64)
-    scale = np.abs(exact).max(initial=0)  # keeps the squares in range
-    if scale == 0:
-        return Verdict(subject, 0.0)
-    miss = (result[finite].astype(np.float64) - exact) / scale
-    return Verdict(subject, float(np.linalg.norm(miss) / np.linalg.norm(exact / scale)))
+def _suspicion(errors: np.ndarray, slack: np.ndarray) -> np.ndarray:
+    return np.divide(errors, slack, out=np.zeros(errors.shape), where=errors != 0)

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from gemmlab import operations, runtime
+from gemmlab.measuring.epilogues import Epilogue
 from gemmlab.measuring.problems import Problem
-from gemmlab.measuring.reference import Epilogue
 from gemmlab.measuring.results import Measurement
 from gemmlab.measuring.workload import Arrays
 from gemmlab.operations import STAGES, Stage

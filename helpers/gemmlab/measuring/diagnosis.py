@@ -1,14 +1,21 @@
 """Turn a mask of wrong elements into words: where they lie, and which slip would explain them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from gemmlab.measuring.reference import Expected, Product, is_exact, wrong_elements
+from gemmlab.operations.product import type_name
 
 SAMPLE = 32  # wrong elements that a guess has to explain
 FIT = 0.05  # the share of their error that it may leave unexplained
 PERIODS = (2, 4, 8, 16, 32, 64, 128, 256)
+PRECISION_HINTS = {
+    None: ' If tf32 is meant, pass precision="tf32"',
+    "tf32": " Even tf32 would be more accurate",
+    "tf32x3": " Tensor cores truncate, so they must not keep the long sum",
+}
 
 
 def diagnose(
@@ -23,6 +30,8 @@ def diagnose(
         lines.append(f"Pattern: {cause}.")
     show = str if is_exact(expected.values.dtype) and is_exact(result.dtype) else _number
     got, wanted = show(result[first]), show(expected.values[first])
+    if got == wanted:  # they part in a later digit
+        got, wanted = repr(float(result[first])), repr(float(expected.values[first]))
     lines.append(f"First: {[int(i) for i in first]} is {got} and should be {wanted}.")
     return "\n".join(lines)
 
@@ -87,6 +96,7 @@ def _causes(
     found = result[wrong]
     if (found.view(np.uint8) == 0xFF).all():
         yield "they were never written (their bytes are all 0xFF, as in fresh memory)"
+    yield from _wrong_type(result, expected, wrong)
     if (nans := np.count_nonzero(np.isnan(found))) > 0:
         yield f"NaN in {nans} of them: unwritten, or computed from memory outside the operands"
     if np.isinf(found).any():
@@ -104,14 +114,36 @@ def _causes(
     got, wanted = result[where].astype(np.float64), expected.values[where].astype(np.float64)
     allowed = FIT * np.linalg.norm(got - wanted)
     scale = got @ wanted / (wanted @ wanted)
-    if np.linalg.norm(got - scale * wanted) < allowed:
+    if np.ptp(wanted) > 0 and np.linalg.norm(got - scale * wanted) < allowed:
         yield f"they are scaled by {scale:.4g}"
     if np.ptp(got - wanted) < allowed / SAMPLE:
         yield f"they are all off by {np.mean(got - wanted):.4g}"
     if product is not None and result.ndim == 2:
         yield from _wrong_terms(product, where, wanted - got, float(allowed))
     if not is_exact(result.dtype) and allowed < FIT * 0.01 * np.linalg.norm(wanted):
-        yield "the errors are small but beyond rounding: is a narrower type used on the way?"
+        cause = "the errors are small but beyond rounding: is a narrower type used on the way?"
+        if product is not None and product.a.dtype == np.float32:
+            cause += PRECISION_HINTS[product.precision]
+        yield cause
+
+
+def _wrong_type(result: np.ndarray, expected: Expected, wrong: np.ndarray) -> Iterator[str]:
+    """Explanations in which the result's type cannot hold the answer."""
+    name, wanted = type_name(result.dtype), expected.values[wrong]
+    if result.dtype.kind in "iu":
+        limits = np.iinfo(result.dtype)
+        if ((wanted < limits.min) | (wanted > limits.max)).all():
+            yield f"they overflowed: the exact values do not fit in {name}"
+    stored, own = expected.stored or result.dtype, replace(expected, stored=result.dtype)
+    if stored != result.dtype and not wrong_elements(result, own).any():
+        yield (
+            f"the result is {name}, which is too coarse to hold them. "
+            f"If that rounding is meant, pass out_dtype={_spelling(result.dtype)}"
+        )
+
+
+def _spelling(dtype: np.dtype) -> str:
+    return "gl.bfloat16" if dtype.name == "bfloat16" else f"np.{dtype.name}"
 
 
 def _wrong_terms(

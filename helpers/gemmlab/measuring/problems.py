@@ -1,5 +1,6 @@
 """A problem names one product to compute: its shape, its type and how the operands are stored."""
 
+import math
 import operator
 from dataclasses import dataclass
 
@@ -97,3 +98,14 @@ def operands(
         return values.astype(problem.dtype, order="F" if order == "F" else "C")
 
     return draw((m, k), problem.orders[0]), draw((k, n), problem.orders[1])
+
+
+def telling(values: np.ndarray, problem: Problem, seed: int = 0) -> np.ndarray:
+    """Random values, tamed where their product would be true, or out of range, everywhere."""
+    k = max(problem.k, 1)
+    if problem.type == "bool":
+        values = values.copy(order="K")
+        values &= np.random.default_rng(seed).random(values.shape) < math.sqrt(3 / k)
+    elif problem.type == "int32" and problem.semiring in ("plus_times", "min_times", "max_times"):
+        values = values % math.isqrt(np.iinfo(np.int32).max // k)
+    return values

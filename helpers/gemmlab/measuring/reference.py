@@ -1,51 +1,46 @@
 """What a product should be, and how far rounding may move a right answer away from that.
 
-The textbook bound, K·u·Σ|a·b|, is so loose at large K that it hides a dropped tile. An addition
-errs by u times the running sum, and with mixed signs that sum stays far below Σ|a·b|. So we
-estimate the size of the running sums from two sides, and allow K·u times that:
+`rounding.allowance` knows how far, but is too slow to ask about every element. So we first make a
+rough estimate for all of them: K·u times the size of the running sums, judged from two sides.
 
-- the trend: K is cut into a few spans, and the magnitudes of the spans' sums are added up;
-- the scatter: √Σ(a·b)², which is how far terms of mixed sign wander inside a span.
+- The trend: K is cut into a few spans, and the magnitudes of the spans' sums are added up.
+- The scatter: √Σ(a·b)², which is how far terms of mixed sign wander inside a span.
 
-All K errors may point the same way, as they do when a tensor core truncates.
+The result is then cut into bands. In each, the element that is furthest out by the estimate is
+examined term by term, and decides for its band.
 """
 
-from collections.abc import Callable
+import itertools
 from dataclasses import dataclass
 
 import ml_dtypes
 import numpy as np
 
-Epilogue = Callable[[np.ndarray], np.ndarray]
+from gemmlab.measuring.rounding import EXTRA_ROUNDINGS, TF32X3_ERROR, allowance, roundoff, sum_type
 
 SPANS = 8
-BLOCK_ROWS = 512  # keeps temporaries small
-EXTRA_ROUNDINGS = 8  # alpha, beta and the joining of partial sums
-EPILOGUE_ROUNDINGS = 16  # library functions such as tanhf err by several units
+BLOCK_ROWS, BLOCK_ELEMENTS = 512, 1 << 15  # these keep temporaries small
+BANDS = (4, 32)  # the least and the most
+EXAMINED_TERMS = 1 << 16  # where those limits allow
 # The relative error of one term when both of its factors are truncated.
-TERM_ERROR = {None: 0.0, "tf32": 2.0**-9, "tf32x3": 2.0**-19}
-TF32_DROPPED_BITS = 13
+TERM_ERROR = {None: 0.0, "tf32": 2.0**-9, "tf32x3": TF32X3_ERROR}
+EXPONENT_BITS = np.uint64(0x7FF << 52)  # of an f64
 
 
 @dataclass
 class Expected:
-    """Reference values, and the distance that a right result may lie from each."""
+    """Reference values, and the distance that a right result may lie from each.
+
+    It may then be rounded to the type `stored`, which by default is the result's own.
+    """
 
     values: np.ndarray
     slack: np.ndarray | float = 0.0
+    stored: np.dtype | None = None
 
 
 def is_exact(dtype: np.dtype) -> bool:
     return dtype.kind in "iub"
-
-
-def roundoff(dtype: np.dtype) -> float:
-    """u: the largest relative error of rounding to this type."""
-    return float(ml_dtypes.finfo(dtype).eps) / 2
-
-
-def accumulator(dtype: np.dtype) -> np.dtype:
-    return np.dtype(np.float64 if dtype == np.float64 else np.float32)
 
 
 class Product:
@@ -60,35 +55,52 @@ class Product:
         beta: float,
         precision: str | None,
     ) -> None:
-        self.a, self.b, self.alpha, self.precision = a, b, alpha, precision
-        self.sum_dtype = accumulator(a.dtype)
-        if is_exact(a.dtype):
-            self.expected = _scaled_integers(_integer_product(a, b), c, alpha, beta)
+        self.a, self.b, self.alpha, self.precision = a, b, float(alpha), precision
+        self.sum_dtype = sum_type(a.dtype)
+        self.rounds = not is_exact(a.dtype)  # whether the sums do
+        if not self.rounds:
+            self.values, self.slack = _scaled_integers(a, b, c, alpha, beta)
             return
-        # An f64 reference rounds as much as an f64 kernel does.
-        self.unit = roundoff(self.sum_dtype) * (2 if a.dtype == np.float64 else 1)
-        steps = a.shape[1] + EXTRA_ROUNDINGS
-        self.relative = steps * self.unit + TERM_ERROR[precision]
-        values, slack = _product_and_trend(a, b)
-        values *= alpha
-        slack *= abs(alpha) * self.relative
-        slack += steps * max(abs(alpha), 1) * float(np.finfo(self.sum_dtype).smallest_subnormal)
-        if c is not None and beta != 0:
-            addend = beta * c.astype(np.float64)
-            values += addend
-            slack += 2 * steps * self.unit * np.abs(addend)  # C may start the running sum
-        self.expected = Expected(values, slack)
+        self.c, self.beta = np.zeros(()) if c is None else c, float(beta)
+        self.doubling = 2 if a.dtype == np.float64 else 1  # then the reference rounds as much
+        steps, unit = a.shape[1] + EXTRA_ROUNDINGS, self.doubling * roundoff(self.sum_dtype)
+        self.relative = steps * unit + TERM_ERROR[precision]
+        smallest = float(np.finfo(self.sum_dtype).smallest_subnormal)
+        self.underflow = steps * max(abs(self.alpha), 1) * smallest
+        self.values, self.slack = _product_and_trend(a, b)
+        self.values *= self.alpha
+        self.slack *= abs(self.alpha) * self.relative
+        self.slack += self.underflow
+        if c is not None:
+            addend = self.beta * c.astype(np.float64)
+            self.values += addend
+            self.slack += steps * unit * np.abs(addend)  # C may start the running sum
 
     def widen(self, rows: np.ndarray) -> None:
         """Add the scatter to these rows' slack. It costs another product, and few rows need it."""
-        if is_exact(self.a.dtype):
+        if self.rounds and len(rows):
+            self.slack[rows] += 2 * abs(self.alpha) * self.relative * _scatter(self.a[rows], self.b)
+
+    def examine(self, suspicion: np.ndarray, limits: tuple[float, float] = (0, np.inf)) -> None:
+        """Give each band's chief suspect its true slack, and scale the rest by as much."""
+        if not self.rounds or not self.values.size or not self.alpha:
             return
-        a, b = self.a[rows], self.b
-        extra = 2 * self.relative * _scatter(a, b)
-        if self.precision == "tf32":
-            extra += _tf32_drift(a, b)
-        assert isinstance(self.expected.slack, np.ndarray)
-        self.expected.slack[rows] += abs(self.alpha) * extra
+        count = np.clip(EXAMINED_TERMS // max(self.a.shape[1], 1), *BANDS)
+        edges = np.unique(np.linspace(0, suspicion.size, count + 1).astype(np.int64))
+        suspicion, slack = suspicion.reshape(-1), self.slack.reshape(-1)
+        bands = [slice(*ends) for ends in itertools.pairwise(edges)]
+        suspects = [(band.start + np.argmax(suspicion[band]), band) for band in bands]
+        suspects = [(index, band) for index, band in suspects if suspicion[index] != 0]
+        if not suspects:
+            return
+        rows, columns = np.unravel_index([index for index, _ in suspects], self.values.shape)
+        c = np.broadcast_to(self.c, self.values.shape)[rows, columns].astype(np.float64)
+        a, b = self.a[rows], self.b.T[columns]
+        allowed = self.doubling * allowance(a, b, self.beta * c, self.alpha, self.precision)
+        for (index, band), true in zip(suspects, allowed + self.underflow, strict=True):
+            if np.isfinite(ratio := true / slack[index]):
+                slack[band] *= np.clip(ratio, *limits)
+                slack[index] = true
 
 
 def _product_and_trend(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -117,68 +129,61 @@ def _scatter(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.sqrt(left @ right) * left_scale * right_scale
 
 
-def _tf32_drift(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """How far tf32 inputs move the product. Repeated values err alike and so never average out."""
-    kept = np.uint32(0xFFFFFFFF << TF32_DROPPED_BITS & 0xFFFFFFFF)
-
-    def product(carry: int) -> np.ndarray:
-        left, right = (((x.view(np.uint32) + carry) & kept).view(np.float32) for x in (a, b))
-        return left.astype(np.float64) @ right.astype(np.float64)
-
-    exact = a.astype(np.float64) @ b.astype(np.float64)
-    truncated, rounded = product(0), product(1 << (TF32_DROPPED_BITS - 1))
-    return np.maximum(np.abs(truncated - exact), np.abs(rounded - exact))
-
-
-def _integer_product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    if a.dtype.itemsize == 1:  # f64 holds these sums exactly, and BLAS is far faster
-        return (a.astype(np.float64) @ b.astype(np.float64)).astype(np.int64)
-    return a.astype(np.int64) @ b.astype(np.int64)
-
-
 def _scaled_integers(
-    product: np.ndarray, c: np.ndarray | None, alpha: float, beta: float
-) -> Expected:
-    addend = np.zeros((), np.int64) if c is None or beta == 0 else c
-    if alpha == int(alpha) and beta == int(beta) and is_exact(addend.dtype):
-        total = int(alpha) * product + int(beta) * addend.astype(np.int64)
-        return Expected(total.astype(np.int32).astype(np.int64))  # int32 accumulators wrap
-    scaled, added = alpha * product.astype(np.float64), beta * addend.astype(np.float64)
+    a: np.ndarray, b: np.ndarray, c: np.ndarray | None, alpha: float, beta: float
+) -> tuple[np.ndarray, np.ndarray]:
+    product = a.astype(np.float64) @ b.astype(np.float64)  # exact for 8-bit operands, and fast
+    addend = np.zeros((), np.int64) if c is None else c
+    scaled, added = alpha * product, beta * addend.astype(np.float64)
+    whole = alpha == int(alpha) and beta == int(beta) and is_exact(addend.dtype)
+    if whole and np.abs(scaled).max(initial=0) < 2.0**62:  # or int64 would itself overflow
+        sums = product if a.itemsize == 1 else a.astype(np.int64) @ b.astype(np.int64)
+        total = int(alpha) * sums.astype(np.int64) + int(beta) * addend.astype(np.int64)
+        return total, np.zeros(())
     unit = EXTRA_ROUNDINGS * roundoff(np.dtype(np.float32))
-    return Expected(scaled + added, unit * (np.abs(scaled) + np.abs(added)))
-
-
-def through_epilogue(expected: Expected, epilogue: Epilogue, sum_dtype: np.dtype) -> Expected:
-    """Apply the epilogue to the reference, and to both ends of the interval around it."""
-    unit = EPILOGUE_ROUNDINGS * roundoff(sum_dtype)
-    before = expected.values
-    values = np.asarray(epilogue(before.copy()))
-    if is_exact(before.dtype) and is_exact(values.dtype):
-        return Expected(values)
-    values = values.astype(np.float64)
-    size = np.abs(np.where(np.isfinite(values), values, 0))
-    # The mean stands for the terms that cancel inside the epilogue, such as a bias.
-    slack = unit * (size + size.sum() / max(size.size, 1))
-    if not is_exact(before.dtype):
-        reach = np.where(np.isfinite(before), expected.slack + unit * np.abs(before), 0)
-        below, above = (np.abs(epilogue(before + side * reach) - values) for side in (-1, 1))
-        slack += np.fmax(below, above)
-    return Expected(values, slack)
+    return scaled + added, unit * (np.abs(scaled) + np.abs(added))
 
 
 def wrong_elements(result: np.ndarray, expected: Expected) -> np.ndarray:
-    """Where the result is not what some value within the slack would round to."""
-    values = expected.values
-    if is_exact(values.dtype) and is_exact(result.dtype):
+    """Where the result is not what some value within the slack could be stored as."""
+    values, slack = expected.values, expected.slack
+    if is_exact(result.dtype) and is_exact(values.dtype) and not np.any(slack):
         return result != values
-    slack = expected.slack
-    if not is_exact(result.dtype):
-        slack = slack + roundoff(result.dtype) * np.abs(values)  # a store may truncate
-    slack = np.where(np.isfinite(values) & ~np.isnan(slack), slack, 0)
+    return beyond(excess(result, values, expected.stored or result.dtype), slack)
 
-    # Rounding the interval's ends settles overflow and subnormals with no case of their own.
-    def stored(x: np.ndarray) -> np.ndarray:
-        return np.rint(x) if is_exact(result.dtype) else x.astype(result.dtype)
 
-    right = (stored(values - slack) <= result) & (result <= stored(values + slack))
-    return ~(right | (np.isnan(values) & np.isnan(result)))
+def beyond(errors: np.ndarray, slack: np.ndarray | float) -> np.ndarray:
+    return ~((errors <= slack) | (errors == 0))  # either may be NaN
+
+
+def excess(result: np.ndarray, values: np.ndarray, stored: np.dtype) -> np.ndarray:
+    """Each element's error, less what the store explains. It is NaN where nothing could."""
+    errors = np.empty(result.size)
+    flat_result, flat_values = result.reshape(-1), values.reshape(-1)
+    for start in range(0, result.size, BLOCK_ELEMENTS):
+        part = slice(start, start + BLOCK_ELEMENTS)
+        got, wanted = flat_result[part].astype(np.float64), flat_values[part].astype(np.float64)
+        error = np.abs(got - wanted)
+        if not is_exact(stored):
+            error -= _truncation(np.minimum(np.abs(got), np.abs(wanted)), stored)
+        elif not is_exact(values.dtype):
+            error -= 0.5
+        if (special := ~np.isfinite(error)).any():
+            error[special] = _special_errors(got[special], wanted[special], stored)
+        errors[part] = np.maximum(error, 0)
+    return errors.reshape(result.shape)
+
+
+def _truncation(size: np.ndarray, stored: np.dtype) -> np.ndarray:
+    """The most that a store can lose: just short of a unit in the last place."""
+    format = ml_dtypes.finfo(stored)
+    power = size.clip(float(format.smallest_normal)).view(np.uint64) & EXPONENT_BITS
+    return power.view(np.float64) * (0.999 * float(format.eps))
+
+
+def _special_errors(got: np.ndarray, wanted: np.ndarray, stored: np.dtype) -> np.ndarray:
+    """NaN and infinity must match, but a value past the type's largest is stored as infinity."""
+    largest = np.nan if is_exact(stored) else float(ml_dtypes.finfo(stored).max)
+    same = (got == wanted) | (np.isnan(got) & np.isnan(wanted))
+    overflowed = np.isinf(got) & np.isfinite(wanted)
+    return np.select([same, overflowed], [0, largest - np.sign(got) * wanted], np.nan)

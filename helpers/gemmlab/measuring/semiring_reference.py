@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from gemmlab import runtime
-from gemmlab.measuring.reference import EXTRA_ROUNDINGS, Expected, is_exact, roundoff
+from gemmlab.measuring.reference import Expected, is_exact
+from gemmlab.measuring.rounding import EXTRA_ROUNDINGS, roundoff
 from gemmlab.operations import SEMIRINGS, Semiring
 from gemmlab.operations.product import accumulator, type_name
 

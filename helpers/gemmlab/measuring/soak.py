@@ -15,7 +15,8 @@ from gemmlab import operations, runtime
 from gemmlab.measuring import timing
 from gemmlab.measuring.checking import check, check_sums
 from gemmlab.measuring.contenders import explain
-from gemmlab.measuring.problems import LAYOUTS, Problem, operands
+from gemmlab.measuring.inputs import require_unchanged
+from gemmlab.measuring.problems import LAYOUTS, Problem, operands, telling
 from gemmlab.measuring.progress import progress
 from gemmlab.measuring.reference import is_exact
 from gemmlab.measuring.suites import ALL_TYPES
@@ -50,7 +51,9 @@ class Framed:
         return values
 
 
-def _poison(dtype: np.dtype) -> float:
+def _poison(dtype: np.dtype) -> Any:
+    if dtype == np.bool_:  # neither true nor false
+        return np.array(0xFF, np.uint8).view(np.bool_)
     return 77 if is_exact(dtype) else np.nan
 
 
@@ -89,7 +92,8 @@ class RandomCall:
             self.options = {"stage": stage, "precision": p.precision, **self.scales}
             self.options |= {"split_k": pick(None, None, 3)} | ({"operand": sums} if sums else {})
 
-        self.a, self.b = operands(*p.shape, type, seed=number)
+        drawn = operands(*p.shape, type, seed=number)
+        self.a, self.b = (telling(x, p, seed) for seed, x in enumerate(drawn))
         self.c = (10 * rng.standard_normal((p.m, p.n))).astype(p.out_dtype)
         start = self.c if "beta" in self.scales else np.full_like(self.c, _poison(p.out_dtype))
         orders = [*p.orders, pick("C", "C", "F")]
@@ -113,6 +117,8 @@ class RandomCall:
             check_sums(sums, self.a, self.b, operand=p.sums, precision=p.precision)
         else:
             (operations.semiring_matmul if p.semiring else operations.matmul)(**arguments)
+        for name, frame in zip("ab", self.frames, strict=False):
+            require_unchanged(f"{name} and its frame", frame.whole, frame.before)
         d, c = self.frames[2].read(), self.c if "beta" in self.scales else None
         check(d, self.a, self.b, c, precision=p.precision, semiring=p.semiring, **self.scales)
         if not self.options.get("stage"):

@@ -21,14 +21,25 @@ __device__ void store(void* x, long long i, int size, Bits value) {
 }
 
 // Each element is drawn from a table that numpy filled, so any type and distribution will do.
+__device__ Bits drawn(long long i, int size, const void* table, int table_bits, Bits seed) {
+  Bits hash = (i + (seed << 48)) * 0x9E3779B97F4A7C15ull;
+  hash = (hash ^ hash >> 32) * 0xD6E8FEB86659FD93ull;
+  hash = (hash ^ hash >> 32) * 0xD6E8FEB86659FD93ull;
+  return load(table, hash >> (64 - table_bits), size);
+}
+
 extern "C" __global__ void draw(void* x, long long count, int size, const void* table,
                                 int table_bits, Bits seed) {
-  FOR_EACH(i, count) {
-    Bits hash = (i + (seed << 48)) * 0x9E3779B97F4A7C15ull;
-    hash = (hash ^ hash >> 32) * 0xD6E8FEB86659FD93ull;
-    hash = (hash ^ hash >> 32) * 0xD6E8FEB86659FD93ull;
-    store(x, i, size, load(table, hash >> (64 - table_bits), size));
-  }
+  FOR_EACH(i, count) store(x, i, size, drawn(i, size, table, table_bits, seed));
+}
+
+// Counts the elements that differ from what `draw` gave them.
+extern "C" __global__ void count_changed(const void* x, long long count, int size,
+                                         const void* table, int table_bits, Bits seed,
+                                         Bits* found) {
+  Bits changed = 0;
+  FOR_EACH(i, count) changed += load(x, i, size) != drawn(i, size, table, table_bits, seed);
+  if (changed) atomicAdd(found, changed);
 }
 
 extern "C" __global__ void fill(void* x, long long count, int size, Bits value) {
@@ -52,18 +63,29 @@ extern "C" __global__ void gather(void* out, long long count, int size, const vo
   }
 }
 
-// Pads or crops a strided matrix into a row-major one, an element a thread as a framework would.
-// A block takes whole rows.
-extern "C" __global__ void resize(void* out, int out_rows, int out_columns, int size, const void* x,
-                                  int rows, int columns, long long row_step,
-                                  long long column_step) {
-  for (long long row = blockIdx.x; row < out_rows; row += gridDim.x) {
-    for (int column = threadIdx.x; column < out_columns; column += blockDim.x) {
-      bool inside = row < rows && column < columns;
-      Bits value = inside ? load(x, row * row_step + column * column_step, size) : 0;
-      store(out, row * out_columns + column, size, value);
-    }
+enum Number { F64, F32, F16, BF16, INT32, INT8 };  // as NUMBERS in workload.py
+
+__device__ double value_of(Bits bits, int number) {
+  if (number == F64) return __longlong_as_double(bits);
+  if (number == F32) return __uint_as_float(bits);
+  if (number == BF16) return __uint_as_float(bits << 16);
+  if (number == INT32) return (int)bits;
+  if (number == INT8) return (signed char)bits;
+  float wide;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"((unsigned short)bits));
+  return wide;
+}
+
+// out += x·weights, for a strided matrix x. A block takes one row.
+extern "C" __global__ void weigh_rows(double* out, const void* x, int size, int number,
+                                      long long row_step, long long column_step,
+                                      const double* weights, int columns) {
+  double sum = 0;
+  for (int column = threadIdx.x; column < columns; column += blockDim.x) {
+    Bits bits = load(x, blockIdx.x * row_step + column * column_step, size);
+    sum += value_of(bits, number) * weights[column];
   }
+  if (sum != 0) atomicAdd(out + blockIdx.x, sum);
 }
 
 // Keeps the GPU busy while the host queues the calls that follow.

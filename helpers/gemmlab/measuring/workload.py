@@ -9,15 +9,19 @@ import numpy as np
 
 from gemmlab import runtime
 from gemmlab.measuring.checking import CheckError, check, check_sums
-from gemmlab.measuring.problems import Problem, operands
-from gemmlab.measuring.reference import Epilogue, is_exact
-from gemmlab.operations.product import accumulator
+from gemmlab.measuring.epilogues import Epilogue
+from gemmlab.measuring.inputs import changed, require_unchanged
+from gemmlab.measuring.problems import Problem, operands, telling
+from gemmlab.measuring.reference import is_exact
+from gemmlab.operations.product import accumulator, type_name
 
 THREADS, BLOCKS_PER_SM = 256, 16
 TABLE_BITS = 16
 SAMPLED_LINES = (8, 64)  # the least and the most rows, and columns, that are verified
 SAMPLED_ELEMENTS = 1 << 18  # of each operand, where those limits allow
 PEER_TOLERANCE = 0.05
+NUMBERS = ("f64", "f32", "f16", "bf16", "int32", "int8")  # as Number in workload.cu
+ROW_THREADS = 64
 
 
 @functools.cache
@@ -35,13 +39,19 @@ def _for_each(name: str, x: Any, *arguments: Any) -> None:
     kernel(name)(x.ptr, int(x.size), x.dtype.itemsize, *arguments, grid=int(blocks), block=THREADS)
 
 
+def _count(name: str, x: Any, *arguments: Any) -> int:
+    found = runtime.to_gpu(np.zeros(1, np.uint64))
+    _for_each(name, x, *arguments, found.ptr)
+    return int(runtime.to_host(found)[0])
+
+
 @functools.cache
-def _random_table(type: str, backend: runtime.Backend) -> Any:
-    return runtime.to_backend(operands(1, 0, 1 << TABLE_BITS, type)[0], backend)
+def _random_values(type: str) -> np.ndarray:
+    return operands(1, 0, 1 << TABLE_BITS, type)[0]
 
 
 def _sampled(side: int, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Both edges, and one index from each of `count` equal bands, so that no tile is missed."""
+    """Both edges, and one index from each of `count` equal bands."""
     bands = (np.arange(count) + rng.random(count)) * side / count
     return np.unique([0, *bands.astype(np.int64), side - 1])
 
@@ -54,9 +64,24 @@ def _gather(x: Any, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     return runtime.to_host(out)
 
 
+def _times(x: Any, vector: np.ndarray, transposed: bool = False) -> np.ndarray:
+    """A device matrix, or its transpose, times a host vector, in f64."""
+    order, size = slice(None, None, -1 if transposed else 1), x.dtype.itemsize
+    (rows, columns), steps = x.shape[order], [stride // size for stride in x.strides[order]]
+    out, weights = runtime.to_gpu(np.zeros(rows)), runtime.to_gpu(vector.astype(np.float64).ravel())
+    matrix = (x.ptr, size, NUMBERS.index(type_name(x.dtype)), *steps)
+    kernel("weigh_rows")(out.ptr, *matrix, weights.ptr, columns, grid=rows, block=ROW_THREADS)
+    return runtime.to_host(out)
+
+
+def _furthest(got: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """The index, in an array, of the largest difference or of a NaN."""
+    return np.argmax(np.abs(got.astype(np.float64).ravel() - wanted), keepdims=True)
+
+
 def _poison_bits(dtype: np.dtype) -> int:
     """NaN for floats. For integers not the usual 0xFF bytes, since −1 is a likely result."""
-    return int.from_bytes((b"\x80" if is_exact(dtype) else b"\xff") * dtype.itemsize)
+    return int.from_bytes((b"\x80" if dtype.kind == "i" else b"\xff") * dtype.itemsize)
 
 
 class Arrays:
@@ -66,17 +91,19 @@ class Arrays:
         self.problem, self.a, self.b = problem, a, b
         self.d = runtime.empty((problem.m, problem.n), problem.out_dtype)
         self.bias: Any = None
+        self.host_bias: Any = None
         self.sums: Any = None
         if problem.bias:  # of the size of the product's elements, so that leaving it out shows
             values = np.random.default_rng(0).standard_normal(problem.n) * np.sqrt(problem.k)
-            self.bias = runtime.to_gpu(values.astype(problem.out_dtype))
+            self.host_bias = values.astype(problem.out_dtype)
+            self.bias = runtime.to_gpu(self.host_bias)
         if problem.sums:
             count = problem.m if problem.sums == "a" else problem.n
             self.sums = runtime.empty(count, accumulator(problem.type))
 
-    def check(self, sums: Any, epilogue: Epilogue | None = None) -> float:
-        """Verify the outputs with `gl.check`, and return the relative error."""
-        return self._check(self.d, self.a, self.b, self.bias, sums, epilogue)
+    def _require_same_bias(self) -> None:
+        if self.problem.bias:
+            require_unchanged("the bias", self.bias, self.host_bias)
 
     def _check(self, d: Any, a: Any, b: Any, c: Any, sums: Any, epilogue: Epilogue | None) -> float:
         p = self.problem
@@ -88,6 +115,22 @@ class Arrays:
         return error
 
 
+class SmallWorkload(Arrays):
+    """Random operands from the host. Results are verified whole."""
+
+    def __init__(self, problem: Problem) -> None:
+        drawn = operands(*problem.shape, problem.type, problem.layout)
+        self.host_a, self.host_b = (telling(x, problem, seed) for seed, x in enumerate(drawn))
+        super().__init__(problem, runtime.to_gpu(self.host_a), runtime.to_gpu(self.host_b))
+
+    def check(self, sums: Any, epilogue: Epilogue | None = None) -> float:
+        """Verify the outputs with `gl.check`, and return the relative error."""
+        require_unchanged("a", self.a, self.host_a)
+        require_unchanged("b", self.b, self.host_b)
+        self._require_same_bias()
+        return self._check(self.d, self.host_a, self.host_b, self.host_bias, sums, epilogue)
+
+
 class Workload(Arrays):
     """Random operands of any size. Results are scanned whole, and verified on a sample."""
 
@@ -97,25 +140,36 @@ class Workload(Arrays):
             raise ValueError(f"there is nothing to time in {problem}")
         a = runtime.empty((m, k), problem.dtype, problem.orders[0])
         super().__init__(problem, a, runtime.empty((k, n), problem.dtype, problem.orders[1]))
-        table = _random_table(problem.type, runtime.get_backend())
-        for seed, operand in enumerate((self.a, self.b)):
-            _for_each("draw", operand, table.ptr, TABLE_BITS, seed)
+        self.table = runtime.to_gpu(telling(_random_values(problem.type), problem))
+        self.restore()
 
         rng = np.random.default_rng(0)
         count = int(np.clip(SAMPLED_ELEMENTS // k, *SAMPLED_LINES))
-        self.rows, self.columns = _sampled(m, count, rng), _sampled(n, count, rng)
-        self.a_rows = _gather(self.a, self.rows, np.arange(k))
-        self.b_columns = _gather(self.b, np.arange(k), self.columns)
+        self.rows, self.columns = np.empty(0, np.int64), np.empty(0, np.int64)
+        self._add_to_sample(_sampled(m, count, rng), _sampled(n, count, rng))
+
+    def restore(self) -> None:
+        """Give the inputs their values, whatever a contender has done to them."""
+        for seed, operand in enumerate((self.a, self.b)):
+            _for_each("draw", operand, self.table.ptr, TABLE_BITS, seed)
+        if self.problem.bias:
+            runtime.write_back(self.bias, self.host_bias)
 
     def poison(self, last_sums: Any) -> None:
         """Spoil the outputs, so that an earlier call's right answer cannot pass for the next's."""
+        self._require_same_inputs()  # a second call might undo what the first did to them
         for output in (self.d, last_sums) if self.problem.sums else (self.d,):
             _for_each("fill", output, _poison_bits(output.dtype))
 
     def check(self, sums: Any, epilogue: Epilogue | None = None) -> float:
-        d = self._scanned_sample()
-        bias = runtime.to_host(self.bias)[self.columns] if self.problem.bias else None
-        sums = self._sample_of_sums(sums) if self.problem.sums else None
+        """Verify a sample of the outputs with `gl.check`, and return the relative error."""
+        p = self.problem
+        self._require_sound()
+        if not epilogue and not p.semiring and len(self.rows) * len(self.columns) < p.m * p.n:
+            self._add_to_sample(*self._suspect())
+        sums = self._sample_of_sums(sums) if p.sums else None
+        d = _gather(self.d, self.rows, self.columns)
+        bias = self.host_bias[self.columns] if p.bias else None
         try:
             return self._check(d, self.a_rows, self.b_columns, bias, sums, epilogue)
         except CheckError as failure:
@@ -123,11 +177,12 @@ class Workload(Arrays):
 
     def check_peer(self, sums: Any) -> float:
         """A looser check, since cuBLAS may round its partial sums to the result's type."""
+        self._require_sound()
+        sums = self._sample_of_sums(sums) if self.problem.sums else None
         a, b = self.a_rows.astype(np.float64), self.b_columns.astype(np.float64)
-        pairs = [(self._scanned_sample(), a @ b)]
+        pairs = [(_gather(self.d, self.rows, self.columns), a @ b)]
         if self.problem.sums:
-            exact = a.sum(axis=1) if self.problem.sums == "a" else b.sum(axis=0)
-            pairs.append((self._sample_of_sums(sums), exact))
+            pairs.append((sums, a.sum(axis=1) if self.problem.sums == "a" else b.sum(axis=0)))
         errors = []
         for got, exact in pairs:
             miss, size = np.linalg.norm(got.astype(np.float64) - exact), np.linalg.norm(exact)
@@ -136,17 +191,47 @@ class Workload(Arrays):
             errors.append(float(miss / size) if size else 0.0)
         return errors[0]
 
-    def _sample_of_sums(self, sums: Any) -> np.ndarray:
-        return runtime.to_host(sums)[self.rows if self.problem.sums == "a" else self.columns]
+    def _require_same_inputs(self) -> None:
+        try:
+            for seed, (name, operand) in enumerate((("a", self.a), ("b", self.b))):
+                if count := _count("count_changed", operand, self.table.ptr, TABLE_BITS, seed):
+                    raise AssertionError(changed(name, count, operand.size))
+            self._require_same_bias()
+        except AssertionError:
+            self.restore()
+            raise
 
-    def _scanned_sample(self) -> np.ndarray:
+    def _require_sound(self) -> None:
+        """What is checked of every element: that inputs are unchanged, and outputs written."""
+        self._require_same_inputs()
         dtype = self.d.dtype
         mask, pattern = (1 << 8 * dtype.itemsize) - 1, _poison_bits(dtype)
         if not is_exact(dtype) and not self.problem.semiring:  # a semiring may give infinities
             format = ml_dtypes.finfo(dtype)
             mask = pattern = ((1 << format.nexp) - 1) << format.nmant
-        found = runtime.to_gpu(np.zeros(1, np.uint64))
-        _for_each("scan", self.d, mask, pattern, found.ptr)
-        if count := int(runtime.to_host(found)[0]):
+        if count := _count("scan", self.d, mask, pattern):
             raise AssertionError(f"{count} of {self.d.size} elements are unwritten or not finite")
-        return _gather(self.d, self.rows, self.columns)
+
+    def _add_to_sample(self, rows: Any, columns: Any) -> None:
+        self.rows, self.columns = np.union1d(self.rows, rows), np.union1d(self.columns, columns)
+        along = np.arange(self.problem.k)
+        self.a_rows = _gather(self.a, self.rows, along)
+        self.b_columns = _gather(self.b, along, self.columns)
+
+    def _sample_of_sums(self, sums: Any) -> np.ndarray:
+        """The sum that is furthest out joins the sample first."""
+        sums, ones = runtime.to_host(sums), np.ones(self.problem.k)
+        if self.problem.sums == "a":
+            self._add_to_sample(_furthest(sums, _times(self.a, ones)), self.columns)
+            return sums[self.rows]
+        self._add_to_sample(self.rows, _furthest(sums, _times(self.b, ones, transposed=True)))
+        return sums[self.columns]
+
+    def _suspect(self) -> tuple[np.ndarray, np.ndarray]:
+        """Freivalds' test: D·x is A·(B·x), so a wrong element anywhere marks its row."""
+        p = self.problem
+        x = np.random.default_rng(0).choice([-1.0, 1.0], p.n)
+        bias = self.host_bias.astype(np.float64) if p.bias else np.zeros(p.n)
+        row = _furthest(_times(self.d, x), _times(self.a, _times(self.b, x)) + bias @ x)
+        exact = _times(self.b, _gather(self.a, row, np.arange(p.k)), transposed=True) + bias
+        return row, _furthest(_gather(self.d, row, np.arange(p.n)), exact)

@@ -11,11 +11,11 @@ from gemmlab import runtime
 from gemmlab.errors import KernelError
 from gemmlab.measuring import benchmark, results
 from gemmlab.measuring.contenders import Contender, as_contenders, compile_ahead, explain
-from gemmlab.measuring.problems import Problem, operands
+from gemmlab.measuring.problems import Problem
 from gemmlab.measuring.progress import progress
 from gemmlab.measuring.recall import recall, record
 from gemmlab.measuring.results import Measurement
-from gemmlab.measuring.workload import Arrays
+from gemmlab.measuring.workload import SmallWorkload
 from gemmlab.teaching import plots
 from gemmlab.teaching.charts import Chart, Shape
 from gemmlab.teaching.style import Picture
@@ -110,9 +110,7 @@ class _Trial:
                 raise
 
     def _run(self, simulated: bool = False) -> list[runtime.Launch]:
-        problem = self.problem
-        a, b = map(runtime.to_gpu, operands(*problem.shape, problem.type, problem.layout))
-        arrays = Arrays(problem, a, b)
+        arrays = SmallWorkload(self.problem)
         with runtime.simulating() if simulated else nullcontext(), runtime.trace() as launches:
             sums = self.contender.bind(arrays)(None)
         arrays.check(sums, self.contender.epilogue)
