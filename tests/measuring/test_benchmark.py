@@ -73,6 +73,16 @@ def test_a_function_is_checked_again_after_its_rounds(fake_gpu, right_calls, fai
     assert (bool(m.failure), m.seconds is None) == (fails, fails)
 
 
+def test_a_contender_that_crashes_leaves_the_operands_whole_for_the_next(fake_gpu):
+    def vandal(a, b, d):
+        a.fill(0)
+        raise RuntimeError("half way")
+
+    crashed, good = measure(SMALL, {"vandal": vandal, "good": "coalesced"})
+    assert "half way" in crashed.failure
+    assert (good.failure, good.peer) == (None, "cuBLAS")
+
+
 def test_a_wrong_peer_gives_no_ratio(fake_gpu):
     fake_gpu.gemm_ex = lambda *arguments: 0
     (m,) = measure(SMALL, {"mine": "coalesced"})

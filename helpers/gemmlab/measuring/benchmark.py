@@ -51,6 +51,7 @@ class _Entry:
                 runtime.get_backend().synchronize()
             except KernelError as fault:  # nothing can run after this
                 raise KernelError(f"{self.label}, {self.work.problem}: {fault}") from None
+            self.work.restore()  # the next contender shares the operands
 
     def start(self, call: Callable[[Any], Any], stream: Any) -> None:
         self.runner = timing.Runner(call, stream)
