@@ -78,6 +78,7 @@ def test_every_lesson_sets_its_two_exercises():
         ("y[i] = x[i] + ((volatile int*)x)[i];", "executed ld.global 2 times"),
         ("atomicExch(y + i, 2 * x[i]);", "✗ does without atom"),
         ("*(volatile int*)(y + i) = 0; *(volatile int*)(y + i) = 2 * x[i];", "budget of 4"),
+        ("y[i] = 2 * x[i]; ((int*)x)[i] = 0;", "argument 1 were overwritten"),
         ("if (i < 31) y[i] = 2 * x[i];", "never written"),
     ],
 )

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from gemmlab import runtime
 from gemmlab.measuring.checking import CheckError, check
 from gemmlab.measuring.diagnosis import diagnose
+from gemmlab.measuring.inputs import require_unchanged
 from gemmlab.measuring.problems import Problem, operands
 from gemmlab.measuring.reference import Expected, wrong_elements
 
@@ -40,11 +41,14 @@ class Trial:
         defines: Mapping[str, Any] | None = None,
         **geometry: Any,
     ) -> None:
-        """Launch the answer with `grid`, `block` and `shared`. Numpy arrays are copied in."""
+        """Launch the answer with `grid`, `block` and `shared`. Numpy arrays are its inputs."""
         self.steps.append(label)
         kernel = runtime.load(self.path, defines).get_function(function)
         copies = [runtime.to_gpu(arg) if isinstance(arg, np.ndarray) else arg for arg in args]
         self.report = runtime.profile(kernel, *copies, **geometry)
+        for number, (arg, copy) in enumerate(zip(args, copies, strict=True), 1):
+            if isinstance(arg, np.ndarray) and arg.any():  # zeros may be a counter, or scratch
+                require_unchanged(f"argument {number}", copy, arg)
 
     def gemm(
         self,
@@ -69,7 +73,8 @@ class Trial:
         d = runtime.empty((m, n), out_dtype or problem.out_dtype, out_order)
         grid = (-(-n // tile[1]), -(-m // tile[0]))
         self.launch(f"{m}×{n}×{k}", a, b, d, m, n, k, *extra, grid=grid, **launch)
-        check(d, a, b, precision=problem.precision, **(reference or {}))
+        options = {"precision": problem.precision, "out_dtype": out_dtype, **(reference or {})}
+        check(d, a, b, **options)
 
     def expect(self, result: Any, expected: ArrayLike, tolerance: float = 0) -> None:
         """Require each element of `result` to be within `tolerance` of the expected one."""
