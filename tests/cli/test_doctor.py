@@ -1,8 +1,10 @@
+from dataclasses import replace
 from types import SimpleNamespace
 
 from gemmlab import runtime
 from gemmlab.cli import doctor, main
 from gemmlab.gpu.probe import Status
+from gemmlab.runtime.sim_backend import SimBackend
 
 
 def examine(capsys):
@@ -29,6 +31,14 @@ def test_each_problem_comes_with_its_remedy(capsys, monkeypatch, cuda_file):
     assert "environment.yml" in rows["PyCUDA"]
     assert "pip install jupyterlab" in rows["JupyterLab"]
     assert "GEMMLAB_CACHE" in rows["cache"]
+
+
+def test_a_trial_that_was_simulated_is_not_credited_to_the_gpu(monkeypatch):
+    too_old = SimBackend(replace(runtime.DEVICES["t4"], capability=70))
+    too_old.name = "gpu"
+    for home in "gemmlab.runtime", "gemmlab.operations.functions":
+        monkeypatch.setattr(f"{home}.get_backend", lambda: too_old)
+    assert doctor._trial_run().endswith("on the simulator")
 
 
 def test_a_t4_is_told_which_lessons_it_simulates(monkeypatch):

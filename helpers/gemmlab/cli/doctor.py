@@ -14,6 +14,7 @@ import gemmlab as gl
 from gemmlab import runtime
 from gemmlab.gpu.probe import INSTALL_PYCUDA
 from gemmlab.measuring import cublas
+from gemmlab.runtime.devices import arch_of
 from gemmlab.runtime.disk_cache import cache_folder
 
 
@@ -56,7 +57,8 @@ def _show(topic: str, text: str) -> None:
 
 
 def _compiler() -> str:
-    tools = runtime.toolchain(runtime.get_backend().arch)
+    capability = runtime.gpu_status().capability
+    tools = runtime.toolchain(arch_of(capability)) if capability else runtime.toolchain()
     if not tools.has_headers:
         raise RuntimeError(
             f"{tools.library} lacks CUDA's headers. Install the runtime and nvcc (CUDA 12) or "

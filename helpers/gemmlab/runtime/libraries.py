@@ -1,5 +1,6 @@
 """Finding NVIDIA's libraries where several versions are installed side by side."""
 
+import re
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -18,8 +19,8 @@ def installed_copies(name: str) -> list[tuple[int, Path]]:
     for folder in sys.path:
         paths += sorted(Path(folder, "nvidia").glob(f"*/lib/{file}"))  # pip's
     paths += sorted(Path(sys.prefix, "lib").glob(file))  # conda's
-    copies = dict.fromkeys(path.resolve() for path in paths)
-    return [(int(path.name.partition(".so.")[2].split(".")[0]), path) for path in copies]
+    majors = {path: re.search(r"\.so\.(\d+)", path.name) for path in map(Path.resolve, paths)}
+    return [(int(major[1]), path) for path, major in majors.items() if major]
 
 
 def library_for_driver(name: str, driver_major: int) -> Path | None:
