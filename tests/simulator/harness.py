@@ -15,12 +15,14 @@ HEADERS = "#include <cuda_fp16.h>\n#include <cuda_bf16.h>\n#line 1\n"
 
 
 @cache
-def program(source):
-    """The source is compiled as `k.cu` for an H100, whatever the machine has."""
+def program(source, arch="sm_90a", rehearse=False):
+    """The source is compiled as `k.cu`, by default for an H100, whatever the machine has."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "k.cu")
         path.write_text(HEADERS + source if re.search("half|bfloat", source) else source)
-        return simulator.Program(runtime.compiler.build(path, "sm_90a", None, None).ptx)
+        build = runtime.compiler.build(path, arch, None, None)
+        plain = build.unoptimised_ptx if rehearse else ""
+        return simulator.Program(build.ptx, simulator.Rehearsals(lambda: plain))
 
 
 def on_device(array):
@@ -33,7 +35,7 @@ def three(size):
     return (*np.atleast_1d(size).tolist(), 1, 1)[:3]
 
 
-def run(source, *arguments, name="k", grid=1, block=32, shared=0, count=False):
+def run(source, *arguments, name="k", grid=1, block=32, shared=0, count=False, **options):
     """Launch a kernel. Arrays are updated in place; Python ints and floats are 32 bits wide."""
     params, copies = [], []
     for argument in arguments:
@@ -44,7 +46,8 @@ def run(source, *arguments, name="k", grid=1, block=32, shared=0, count=False):
             argument = np.int32(argument) if type(argument) is int else np.float32(argument)
         params.append(argument if type(argument) is bytes else argument.tobytes())
     try:
-        return program(source).launch(name, params, three(grid), three(block), shared, count=count)
+        compiled = program(source, **options)
+        return compiled.launch(name, params, three(grid), three(block), shared, count=count)
     finally:
         for array, allocation in copies:
             array[...] = allocation.bytes.view(array.dtype).reshape(array.shape)

@@ -10,15 +10,21 @@ class SimArray:
 
     def __init__(self, block: Any, values: np.ndarray) -> None:
         self.block = block
-        self.values = values  # a view of the block's bytes
+        self._values = values  # a view of the block's bytes
         self.shape, self.strides, self.dtype = values.shape, values.strides, values.dtype
         self.ndim, self.size, self.flags = values.ndim, values.size, values.flags
         self.itemsize, self.nbytes = values.itemsize, values.nbytes
         offset = values.ctypes.data - block.bytes.ctypes.data if values.size else 0
         self.ptr = self.gpudata = block.address + offset
 
+    @property
+    def values(self) -> np.ndarray:
+        """The elements in place. The caller may write them, so they count as written."""
+        self.block.note_written(self._values)
+        return self._values
+
     def get(self) -> np.ndarray:
-        return self.values.copy(order="K")
+        return self._values.copy(order="K")
 
     def set(self, host: np.ndarray) -> None:
         if host.shape != self.shape or host.dtype != self.dtype:
@@ -36,37 +42,37 @@ class SimArray:
         from .arrays import to_backend
         from .choice import memory_of
 
-        return to_backend(self.values, memory_of("sim"))
+        return to_backend(self._values, memory_of("sim"))
 
     @property
     def T(self) -> "SimArray":
-        return self._view(self.values.T)
+        return self._view(self._values.T)
 
     def reshape(self, *shape: Any, order: Any = "C") -> "SimArray":
-        return self._view(self.values.reshape(*shape, order=order))
+        return self._view(self._values.reshape(*shape, order=order))
 
     def view(self, dtype: Any) -> "SimArray":
-        return self._view(self.values.view(dtype))
+        return self._view(self._values.view(dtype))
 
     def __getitem__(self, index: Any) -> "SimArray":
         index = index if isinstance(index, tuple) else (index,)
         if not any(entry is ... for entry in index):
             index = (*index, ...)  # keeps a single element an array
-        return self._view(self.values[index])
+        return self._view(self._values[index])
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        self[index].values[...] = value.values if isinstance(value, SimArray) else value
+        self[index].values[...] = value._values if isinstance(value, SimArray) else value
 
     def __len__(self) -> int:
-        return len(self.values)
+        return len(self._values)
 
     def __repr__(self) -> str:
-        return repr(self.values)
+        return repr(self._values)
 
     def __str__(self) -> str:
-        return str(self.values)
+        return str(self._values)
 
     def _view(self, values: np.ndarray) -> "SimArray":
-        if values.size and not np.may_share_memory(values, self.values):
+        if values.size and not np.may_share_memory(values, self._values):
             raise ValueError("a device array can only be viewed; call .get() to rearrange a copy")
         return SimArray(self.block, values)

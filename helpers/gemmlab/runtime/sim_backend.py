@@ -16,6 +16,7 @@ from .compiler import Build
 from .devices import Device
 from .recording import profiled
 from .sim_array import SimArray
+from .sources import course_folder
 
 _blocks: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 
@@ -31,7 +32,15 @@ class SimBackend:
     def launcher(self, build: Build, symbol: str, grid: Dim3, block: Dim3, shared: int) -> Launcher:
         def launch(params: Sequence[bytes], stream: Stream) -> Any:
             count = profiled.get() is not None
-            return _program(build).launch(symbol, params, grid, block, shared, count=count)
+            return _program(build).launch(
+                symbol,
+                params,
+                grid,
+                block,
+                shared,
+                count=count,
+                multiprocessors=self.device.sm_count,
+            )
 
         return launch
 
@@ -45,15 +54,15 @@ class SimBackend:
         return _bytes_at(address, nbytes).copy()
 
     def write(self, address: int, data: np.ndarray) -> None:
-        _bytes_at(address, data.size)[:] = data
+        _bytes_at(address, data.size, to_write=True)[:] = data
 
     def scratch(self, nbytes: int, stream: Stream) -> Any:
-        block = simulator.allocate(nbytes)
+        block = simulator.allocate(nbytes, blank=True)
         _blocks[block.address] = block
         return block
 
     def zero(self, address: int, nbytes: int, stream: Stream) -> None:
-        _bytes_at(address, nbytes)[:] = 0
+        _bytes_at(address, nbytes, to_write=True)[:] = 0
 
     def tensor_map(self, *description: Any, **named: Any) -> bytes:
         return simulator.encode_tensor_map(*description, **named)
@@ -64,12 +73,20 @@ class SimBackend:
 
 @cache
 def _program(build: Build) -> Any:
-    return simulator.Program(build.ptx)
+    # The optimiser leaves this NaN where it has folded arithmetic on an unset value.
+    is_suspect = any(nan in build.ptx for nan in ("0f7FC00000", "0d7FF8000000000000"))
+    if build.path.parent == course_folder("kernels") and not is_suspect:
+        return simulator.Program(build.ptx)
+    rehearsals = simulator.Rehearsals(lambda: build.unoptimised_ptx, 10 if is_suspect else 1)
+    return simulator.Program(build.ptx, rehearsals)
 
 
-def _bytes_at(address: int, nbytes: int) -> np.ndarray:
+def _bytes_at(address: int, nbytes: int, to_write: bool = False) -> np.ndarray:
     for reference in reversed(_blocks.valuerefs()):
         block = reference()
         if block is not None and 0 <= address - block.address <= block.bytes.size - nbytes:
-            return block.bytes[address - block.address :][:nbytes]
+            view = block.bytes[address - block.address :][:nbytes]
+            if to_write:
+                block.note_written(view)
+            return view
     raise ValueError(f"the {nbytes} bytes at {address:#x} are in no array of the simulator")

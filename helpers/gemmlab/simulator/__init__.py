@@ -4,6 +4,16 @@ from .budget import TooLarge
 from .counters import Access, Counts
 from .memory import Allocation, allocate
 from .program import Program
+from .rehearsal import Rehearsals
 from .tensor_map import encode_tensor_map
 
-__all__ = ["Access", "Allocation", "Counts", "Program", "TooLarge", "allocate", "encode_tensor_map"]
+__all__ = [
+    "Access",
+    "Allocation",
+    "Counts",
+    "Program",
+    "Rehearsals",
+    "TooLarge",
+    "allocate",
+    "encode_tensor_map",
+]

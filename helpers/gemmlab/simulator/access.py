@@ -2,15 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from . import hazards
 from .masks import ALL, Array, Mask, any_lane, expand, first_of, some
+from .ops import Writer
 from .ordering import NEVER, STRONG, TIME_SHIFT
 from .regions import Place, locate
 from .shadow import Read
+from .unset import memory as unset
+from .unset import registers, rules
 
 if TYPE_CHECKING:
     from .groups import Groups
@@ -55,15 +59,17 @@ def load(
     counted: bool = True,
     strong: bool = False,
     until: "Groups | None" = None,
+    into: Writer | None = None,
 ) -> Array:
     """`count` values from each address, along a new last axis.
 
     An access `by` a "warp" or "warpgroup" may have any number of addresses on the lane axis.
     A `strong` one is volatile or atomic. With `until`, the read lasts until a wait on those groups.
+    The values go `into` registers, or else to shared memory.
     """
     dtype = np.dtype(dtype)
     who, mask = _actors(m, by, mask)
-    result = None
+    result, marks = None, []
     for place in locate(m, space, address, dtype.itemsize * count, mask):
         if place.region is not m.local:
             read = Read(place, who | STRONG if strong else who, place.mask, m.launch.tick(m.op))
@@ -73,9 +79,20 @@ def load(
             check_read(m, read, counted)
             if strong:
                 read_flag(m, place)
+        if place.region.known is not None:
+            if into is None:
+                unset.check_copied(m, place)
+            elif mark := unset.loaded(m, place):
+                marks.append(mark)
         values = place.region.rows(dtype, count).take(place.index, axis=0)
         result = values if result is None else np.where(place.mask[..., None], values, result)
     assert result is not None
+    if into:
+        if marks:
+            bits = reduce(np.bitwise_or, (mark.bits for mark in marks)).view(dtype)
+            dealt = rules.written_by(m, lambda m: into(m, bits))
+            registers.assign(m, dealt, marks[0].origin, m.mask)
+        into(m, result)
     return result
 
 
@@ -100,13 +117,15 @@ def read_flag(m: "Machine", place: Place) -> None:
     """A volatile or atomic read may be a wait for another thread, and what orders the two."""
     shadow = place.region.shadow
     if shadow.stamps is not None:
-        m.clocks.read_flag(place.mask, shadow.stamps_at(place)[..., 0])
+        m.launch.flags.read(m, place, shadow.stamps_at(place)[..., 0])
     m.scheduler.poll(place)
 
 
 def begin_write(m: "Machine", place: Place, who: Array, shape: tuple[int, ...]) -> Write:
     """List the rows that the active threads are about to write."""
     m.launch.back_up(place.region, place.width)
+    if who.flat[0] & STRONG:
+        m.launch.flags.set(m, place)
     shape = tuple(map(max, place.index.shape, who.shape, place.mask.shape, shape))
     chosen = None if place.mask is ALL else expand(place.mask, shape).reshape(-1)
     write = Write(place, chosen, shape, place.index, who)
@@ -129,12 +148,17 @@ def store(
     """Write the last axis of `values` at each address. The options are those of `load`."""
     who, mask = _actors(m, by, mask)
     places = locate(m, space, address, values.itemsize * values.shape[-1], mask)
-    return [store_at(m, each, who | STRONG if strong else who, values, counted) for each in places]
+    who = who | STRONG if strong else who
+    writes = [store_at(m, each, who, values, counted) for each in places]
+    m.storing = None
+    return writes
 
 
 def store_at(m: "Machine", place: Place, who: Array, values: Array, counted: bool = True) -> Write:
     region = place.region
     write = begin_write(m, place, who, values.shape[:3])
+    if m.storing or region.known is not None:
+        unset.stored(m, write, m.storing)
     new = write.select(np.ascontiguousarray(values).view(f"u{min(place.width, 8)}"))
     if region is not m.local:
         region.shadow.write(m, place, write.index, write.stamp, new)

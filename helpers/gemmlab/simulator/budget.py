@@ -49,10 +49,12 @@ def load_of(opcode: str) -> int:
 
 
 class Budget:
-    def __init__(self, threads: int, batch_threads: int) -> None:
+    def __init__(self, threads: int, batch_threads: int, limit: float | None = None) -> None:
+        self.limit = limit or LIMIT
         self.batch_threads = batch_threads
         self.threads_left = threads  # in batches that have not ended
-        self.spent = 0
+        self.spent = 0  # by the batches that have ended
+        self.done = 0  # the same, with the running one as it was last seen
         self._record_bytes = 0
 
     def reserve(self, nbytes: int) -> None:
@@ -71,19 +73,20 @@ class Budget:
         """A running loop will take `more_steps` more, or 0 if there is no telling."""
         growth = 1 + more_steps / m.scheduler.steps
         total, own = self.spent + growth * self._work(m, self.threads_left), self._work(m, m.size)
-        if total <= LIMIT:
+        self.done = self.spent + own
+        if total <= self.limit:
             return
         if more_steps or (own > _PATIENCE and self.threads_left > m.size):
-            raise TooLarge(total / LIMIT, f", judging by the loop at {m.op.where}")
-        if self.spent + own > LIMIT:
+            raise TooLarge(total / self.limit, f", judging by the loop at {m.op.where}")
+        if self.spent + own > self.limit:
             raise m.fault(
                 "endless loop, as far as the simulator can tell: the launch has used all the work "
                 "allowed, and this loop is still running"
             )
 
     def end_batch(self, m: "Machine") -> None:
-        self.spent += self._work(m, m.size)
+        self.done = self.spent = self.spent + self._work(m, m.size)
         self.threads_left -= m.size
         total = self.spent + self._work(m, self.threads_left)
-        if self.threads_left and total > LIMIT:
-            raise TooLarge(total / LIMIT)
+        if self.threads_left and total > self.limit:
+            raise TooLarge(total / self.limit)

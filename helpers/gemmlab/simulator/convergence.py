@@ -24,6 +24,11 @@ class _Converged(Gate):
         self.warps = threads // WARP
 
     def admit(self, m: "Machine") -> Mask:
+        admitted = self._whole_groups(m)
+        m.clocks.converge(admitted)
+        return admitted
+
+    def _whole_groups(self, m: "Machine") -> Mask:
         whole = m.mask if m.mask.shape[2] == 1 else ~any_lane(~m.mask)
         if self.warps == 1 or (whole.shape[1] == 1 and m.shape[1] % self.warps == 0):
             return whole
@@ -100,7 +105,8 @@ class Rendezvous(Gate):
             done, exchange.waiting = split(present, members & lane_bits(m.alive & ~present) == 0)
         if done is not NONE:
             # What one lane did before they met, the others may now rely on.
-            m.clocks.release(*m.clocks.warps_of(done))
+            m.clocks.release(done)
+            m.clocks.catch_up(done)
             results = self.compute(*values, members & lane_bits(done))
             is_shared = exchange.released is not NONE
             exchange.results = _merge(done, results, exchange.results) if is_shared else results

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from . import flow
+from .local_arrays import find_bounds
 from .loop_analysis import Loop
 from .ops import Op
 from .ptx import Definition, Statement
@@ -95,6 +96,7 @@ class Function:
             op.steps = max(len(reads) + len(writes), 1)
             op.reads = tuple([slots[name] for name in reads if name in slots])
             op.writes = tuple([slots[name] for name in writes if name in slots])
+            op.slots = frozenset(op.reads + op.writes)
             for name in names:
                 if last_use[name] is op and home[name] and name in slots:
                     free[widths[slots[name]]].append(slots[name])
@@ -129,6 +131,10 @@ class Function:
         return {start: Loop(self, start, ends[start]) for start in sorted(ends)}
 
     @cached_property
+    def local_bounds(self) -> dict[Op, range]:
+        return find_bounds(self)
+
+    @cached_property
     def uses(self) -> dict[str, list[Op]]:
         """The instructions that read each register."""
         uses = defaultdict(list)
@@ -136,6 +142,16 @@ class Function:
             for name in op.register_names()[0]:
                 uses[name].append(op)
         return dict(uses)
+
+    @cached_property
+    def read_before_written(self) -> list[int]:
+        """The slots that some path reads while they are unset."""
+        live = self.live_at(0)
+        return [slot for slot in range(live.bit_length()) if live >> slot & 1]
+
+    @cached_property
+    def written_slots(self) -> set[int]:
+        return {slot for op in self.ops for slot in op.writes}
 
     def _live_through(self, start: int, end: int, live: int) -> int:
         for op in reversed(self.ops[start:end]):

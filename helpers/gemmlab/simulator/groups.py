@@ -5,6 +5,7 @@ An operation takes effect when it is issued. What comes late is the permission t
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -39,6 +40,10 @@ class Groups:
         if group.threads is not threads:
             group.threads = threads if group.threads is NONE else simplify(group.threads | threads)
         group.finishes.append(finish)
+
+    def unfinished(self) -> Mask:
+        """The threads that have yet to wait for something."""
+        return reduce(np.logical_or, (group.threads for group in self._groups), NONE)
 
     def commit(self, threads: Mask) -> None:
         self._committed = self._committed + threads

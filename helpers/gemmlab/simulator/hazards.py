@@ -2,9 +2,23 @@
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from ..errors import KernelError
+from .divergence import skipped_barrier
 from .masks import Array, Mask, first_of, some
-from .ordering import BY_BARRIER, NEVER, PENDING, UNWRITTEN, block_of, slot_of, time_of, with_time
+from .ordering import (
+    BY_BARRIER,
+    NEVER,
+    PENDING,
+    UNWRITTEN,
+    WHOLE_WARP,
+    block_of,
+    slot_of,
+    time_of,
+    warp_of,
+    with_time,
+)
 
 if TYPE_CHECKING:
     from .machine import Machine
@@ -18,14 +32,27 @@ def _pick(unsafe: Mask, index: Array, earlier: Array, later: Array) -> list[int]
     return first_of(apart if some(apart) else unsafe, index[..., None], earlier, later)
 
 
+def _is_ordered_by_warp(m: "Machine", earlier: int, later: int) -> bool:
+    """Whether the accesses would be in order if each warp's lanes acted as one."""
+    stamps = (np.full(1, each | WHOLE_WARP) for each in (earlier, later))
+    return warp_of(earlier) != warp_of(later) and m.clocks.ordered(*stamps).item()
+
+
 def _remedy(m: "Machine", one: int, other: int) -> str:
     blocks = block_of(one), block_of(other)
+    if time_of(one) != time_of(other) and _is_ordered_by_warp(m, one, other):
+        return (
+            "A lane that signals or waits alone does not speak for the rest of its warp: "
+            "is a __syncwarp() missing before the signal, or after the wait?"
+        )
     if time_of(one) == time_of(other):
         return "Give each thread an element of its own, or use atomics."
     if blocks[0] // m.launch.cluster_size != blocks[1] // m.launch.cluster_size:
         return "Nothing orders the two blocks: use atomics, or a flag with fences, or two launches."
     if blocks[0] != blocks[1]:
         return "No cluster barrier or mbarrier orders the two blocks."
+    if ".volatile" in m.launch.op_at(one).opcode + m.launch.op_at(other).opcode:
+        return "`volatile` orders nothing: is a __syncthreads() or a __syncwarp() missing?"
     if slot_of(one) == slot_of(other):
         return "No barrier lies between them: even lanes of one warp need __syncwarp()."
     return "No barrier lies between them: is a __syncthreads() or an mbarrier wait missing?"
@@ -46,6 +73,8 @@ def after_write(
 ) -> KernelError:
     """The running instruction touches bytes whose last write is not known to be over."""
     row, stamp, thread = _pick(unsafe, index, stamps, who)
+    if cause := skipped_barrier(m, thread, m.op):
+        return cause
     target = place.describe(row)
     if stamp == UNWRITTEN:
         text = f"uninitialised shared memory: this thread reads {target} before anything writes it."
@@ -71,6 +100,8 @@ def after_read(
 ) -> KernelError:
     """A write has changed bytes whose read is not known to be over."""
     row, reader, writer = _pick(unsafe, read.place.index, reads, writes)
+    if cause := skipped_barrier(m, writer, m.launch.op_at(writer)):
+        return cause
     reading = m.launch.history[read.time]
     if time_of(reader) == NEVER:
         text = (

@@ -1,7 +1,10 @@
 """Loads that look like bugs and are not, told apart by what becomes of their values."""
 
+import re
+
 from .ops import Op
 
+_TESTS_OR_RETURNS = re.compile(r"setp\..*\.[sub]\d+$|st\.param")
 _COPIES = ("mov", "selp", "cvt.u", "prmt")
 
 
@@ -24,13 +27,38 @@ def seeds_compare_and_swap(load: Op) -> bool:
     )
 
 
+def _source(load: Op) -> tuple[object, ...]:
+    """The same for all the loads of one object."""
+    return load.where, load.where.column, ".param" in load.opcode
+
+
 def may_copy_padding(load: Op) -> bool:
     """Copying a struct copies its padding, which nothing has written and nothing looks at."""
     if load.name != "ld":
         return False
     targets = load.register_names()[1]
     block = load.function.ops[load.block.start : load.block.end]
-    pieces = [op for op in block if op.where == load.where and op.opcode.startswith("ld")]
-    return (len(targets) > 1 or len(pieces) > 1) and any(
+    pieces = [op for op in block if op.opcode.startswith("ld") and _source(op) == _source(load)]
+    is_memcpy = load.opcode.endswith("8") and load.block in load.block.successors
+    return (len(targets) > 1 or len(pieces) > 1 or is_memcpy) and any(
         all(op.opcode.startswith("st") for op in _final_uses(load, name)) for name in targets
     )
+
+
+def polls_a_flag(load: Op) -> bool:
+    """Whether a volatile load looks at a flag. `volatile` on ordinary data orders nothing."""
+    function = load.function
+    # The compiler may peel the first trip off a loop that waits.
+    copies = [op for op in function.ops if op.opcode == load.opcode and op.where == load.where]
+    for op in copies:
+        loops = [loop for loop in function.loops.values() if loop.start <= op.index < loop.end]
+        if loops and loops[-1].control[1]:
+            return True
+    names = load.register_names()[1]
+    for name in names:
+        for op in function.uses.get(name, []):
+            if _TESTS_OR_RETURNS.match(op.opcode):
+                return True
+            if "[" not in op.text:
+                names += [each for each in op.register_names()[1] if each not in names]
+    return False

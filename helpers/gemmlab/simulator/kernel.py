@@ -1,6 +1,7 @@
 """One kernel with all that it refers to: device functions, variables and shared memory."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -51,6 +52,10 @@ class Kernel:
         self._lay_out_shared()
         self._lay_out_parameters()
         self.entry = self.function(definition.name)
+
+    def set_parameters(self, params: Sequence[bytes]) -> None:
+        for offset, data in zip(self.parameter_offsets, params, strict=True):
+            self.parameters.bytes[offset : offset + len(data)] = np.frombuffer(data, np.uint8)
 
     def address_of(self, name: str) -> int | None:
         return self._addresses.get(name)

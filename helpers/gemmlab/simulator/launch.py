@@ -6,9 +6,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ..errors import KernelError
 from .budget import Budget, TooLarge
 from .counters import Counter
+from .flags import Flags
 from .kernel import Kernel
+from .lanes import LaneTimes
 from .machine import Machine
 from .masks import LANES, WARP, Array
 from .memory import WINDOW_BITS, allocation_in
@@ -21,8 +24,7 @@ Dimensions = tuple[int, int, int]
 
 _BATCH_THREADS = 1 << 15  # so that the registers in use fit the processor's cache
 _BATCH_BYTES = 1 << 24  # of shared and local memory
-_RESIDENT_THREADS = 132 * 2048  # as many as an H100 holds: more cannot wait for one another
-_MULTIPROCESSORS = 132
+_THREADS_PER_SM = {75: 1024, 86: 1536, 87: 1536, 89: 1536, 120: 1536}  # 2048 on the others
 
 
 def _unravel(number: Array | int, sizes: Sequence[int]) -> list[Array | int]:
@@ -32,9 +34,18 @@ def _unravel(number: Array | int, sizes: Sequence[int]) -> list[Array | int]:
 class Launch:
     """Blocks are numbered cluster by cluster, so that a batch holds whole clusters."""
 
+    is_rehearsal = False
+
     def __init__(
-        self, kernel: Kernel, grid: Dimensions, block: Dimensions, shared: int, count: bool
+        self,
+        kernel: Kernel,
+        grid: Dimensions,
+        block: Dimensions,
+        shared: int,
+        count: bool,
+        multiprocessors: int,
     ) -> None:
+        self.multiprocessors = multiprocessors
         self.kernel = kernel
         self.grid, self.block, self.dynamic_shared = grid, block, shared
         self.cluster = kernel.definition.directive("reqnctapercluster") or (1, 1, 1)
@@ -59,26 +70,38 @@ class Launch:
         self.time = 0
         self.progress = 0  # counts the events that could end a wait
         self.printed = 0  # characters
-        self.has_flags = False
-        # For each scope of fence and each warp: the time up to which its accesses are published.
-        self.published = [np.zeros((self.blocks, self.warps), np.int32) for _ in range(2)]
+        self.flags = Flags(self.blocks, self.warps, self.cluster_size)
+        self.lane_times = LaneTimes()
         self.unjudged: dict[Shadow, None] = {}
         self._regions: dict[int, GlobalRegion] = {}
-        self._backups: dict[Region, Array] = {}
+        self._backups: dict[GlobalRegion, tuple[Array, Array | None]] = {}
+        self.source_fault: KernelError | None = None
 
     def run(self) -> None:
         try:
             with np.errstate(all="ignore"):
                 self._run_batches()
         except TooLarge:
-            for region, original in self._backups.items():
-                region.bytes[:] = original
+            self.undo()
             raise
         finally:
             for region in self._regions.values():
                 region.shadow.forget_reads(NEVER + 1)  # they refer back to the allocation
             self._regions.clear()
             self._backups.clear()
+
+    def undo(self) -> None:
+        """Leave global memory as the launch found it."""
+        for region, (data, known) in self._backups.items():
+            region.bytes[:] = data
+            if region.known is not None:
+                region.known[:] = 0 if known is None else known
+                region.allocation.is_blank = known is None
+
+    def in_source(self, fault: KernelError) -> KernelError:
+        """Note a fault that is the source's however it is compiled, for a rehearsal to report."""
+        self.source_fault = fault
+        return fault
 
     def _batches(self) -> deque[tuple[int, int]]:
         # A large grid sends one cluster ahead, to learn cheaply what the rest will cost.
@@ -91,8 +114,9 @@ class Launch:
         waiting = self._batches()
         running: deque[tuple[Machine, Iterator[None]]] = deque()
         paused = False
+        resident = self.multiprocessors * _THREADS_PER_SM.get(self.kernel.module.target, 2048)
         while waiting or running:
-            has_room = sum(m.size for m, _ in running) < _RESIDENT_THREADS
+            has_room = sum(m.size for m, _ in running) < resident  # more cannot wait for each other
             if waiting and (not running or (paused and has_room)):
                 start, end = waiting.popleft()
                 m = Machine(self, start, end - start)
@@ -143,11 +167,13 @@ class Launch:
 
     def back_up(self, region: Region, width: int) -> None:
         """Keep what a region held before its first write, in case the launch is refused."""
-        if region.space == "global" and region not in self._backups:
-            self.budget.reserve(region.bytes.size + region.shadow.growth(width))
-            self._backups[region] = region.bytes.copy()
-        elif region.space == "global":
-            self.budget.reserve(region.shadow.growth(width))
+        if not isinstance(region, GlobalRegion):
+            return
+        self.budget.reserve(region.shadow.growth(width))
+        if region not in self._backups:
+            self.budget.reserve(region.bytes.size)
+            known = None if region.allocation.is_blank else region.known
+            self._backups[region] = region.bytes.copy(), known if known is None else known.copy()
 
     def _block_index(self, number: Array | int) -> list[Array | int]:
         outer = _unravel(number // self.cluster_size, self.clusters)
@@ -184,8 +210,8 @@ class Launch:
             "%laneid": LANES,
             "%warpid": threads // WARP,
             "%nwarpid": 64,
-            "%smid": blocks % _MULTIPROCESSORS,
-            "%nsmid": _MULTIPROCESSORS,
+            "%smid": blocks % self.multiprocessors,
+            "%nsmid": self.multiprocessors,
             "%lanemask_eq": lane,
             "%lanemask_lt": lane - 1,
             "%lanemask_le": 2 * lane - 1,

@@ -1,7 +1,7 @@
 """The state of one batch of blocks, which run side by side as the rows of numpy arrays."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -25,7 +25,8 @@ from .ordering import (
 )
 from .regions import LocalRegion, SharedRegion
 from .scheduler import Scheduler
-from .speculation import Suspects
+from .source import Location
+from .unset.marks import Mark
 
 if TYPE_CHECKING:
     from .launch import Launch
@@ -47,6 +48,7 @@ class Frame:
     registers: list[Array]
     base: int  # its part of each thread's local memory
     top: int
+    marks: dict[int, Mark] = field(default_factory=dict)  # the unset registers, by slot
 
 
 class Machine:
@@ -67,7 +69,8 @@ class Machine:
         self.mask = self.present  # the threads that run `op`
         self.preserved = 0  # as bits, the registers that threads outside `mask` still need
         self.watcher: Callable[[Machine, Op], None] | None = None  # sees each instruction first
-        self.suspects = Suspects()
+        self.on_exit: Callable[[Machine], None] | None = None
+        self.storing: Mark | None = None  # the unset bits of what `op` is about to store
 
         warp_ids = (first_block + self.blocks) << BLOCK_SHIFT | warps << SLOT_SHIFT
         self.thread_stamps = warp_ids | LANES
@@ -147,6 +150,8 @@ class Machine:
         self.launch.judge_writes(self)
         self.launch.progress += 1
         self.alive = simplify(self.alive & ~self.mask)
+        if self.on_exit:
+            self.on_exit(self)
         if self.launch.cluster_size > 1:
             known = self.clocks.known[..., : self.launch.warps].max(1)
             unfinished = (self._visits != 0) & (time_of(self._visits) >= known)
@@ -170,7 +175,12 @@ class Machine:
         return self.fault_of(first_of(culprits, self.thread_stamps)[0], text)
 
     def fault_of(self, stamp: int, text: str, op: Op | None = None) -> KernelError:
-        where = (op or self.op).where
+        return self.fault_at((op or self.op).where, stamp, text)
+
+    def location(self) -> Location:
+        return self.scheduler.location((*self.scheduler.calls, self.op.index))
+
+    def fault_at(self, where: Location, stamp: int, text: str) -> KernelError:
         message = f"{where}: {self.launch.name_thread(stamp)}: {text}"
         if where.caller:
             message += "\n  at " + ", inlined into ".join(where.chain())

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .masks import WARP, Array, expand, first_of, some
+from .masks import WARP, Array, Mask, expand, first_of, some
 from .memory import RANK_SHIFT
 from .ops import Op
 from .ordering import (
@@ -41,6 +41,7 @@ class MBarrier:
     initialised: int  # a stamp
     gathering: Array  # what this phase's arrivals know to be over
     released: Array  # the same, for all completed phases
+    is_published: bool = False  # to the other blocks of the cluster
     phase: Phase = field(default_factory=lambda: Phase(0))
     previous: Phase = field(default_factory=lambda: Phase(-1))
     waits: dict[int, tuple[int, Op]] = field(default_factory=dict)  # by warp: phase seen, where
@@ -95,6 +96,11 @@ class Users:
     def pick(self, array: Array) -> Array:
         return expand(array, self.shape)[self.index]
 
+    def threads(self, chosen: Mask | bool = True) -> Mask:
+        mask = np.zeros(self.shape, bool)
+        mask[self.index] = chosen
+        return mask
+
     def total(self, array: Array) -> int:
         return int(self.pick(array).sum()) * self.weight
 
@@ -135,7 +141,21 @@ class MBarriers:
                 f"race on an mbarrier: no barrier lies between this use and its initialisation at "
                 f"{m.launch.op_at(barrier.initialised).where}",
             )
+        if not barrier.is_published and some(remote := block_of(who) != m.first_block + block):
+            raise m.fault_of(
+                first_of(remote, who)[0],
+                "missing fence: this thread uses another block's mbarrier, and may not yet see its "
+                f"initialisation at {m.launch.op_at(barrier.initialised).where}. A relaxed cluster "
+                "barrier needs fence.mbarrier_init before it.",
+            )
         return barrier
+
+    def publish(self) -> None:
+        """The running threads show their blocks' mbarriers to the cluster."""
+        if self.m.launch.cluster_size > 1:
+            blocks = set(self.m.clocks.warps_of(self.m.mask)[0].tolist())
+            for barrier in self._barriers.values():
+                barrier.is_published |= barrier.block in blocks
 
     def users(self, address: Array, *operands: Array) -> Iterator[Users]:
         """Sort the active threads by the mbarrier that they address."""
@@ -162,7 +182,7 @@ class MBarriers:
 
     def arrive(self, users: Users, count: int) -> None:
         barrier = users.barrier
-        barrier.learn(self.m.clocks.release(*users.index[:2]).max(0))
+        barrier.learn(self.m.clocks.release(users.threads())[1].max(0))
         self.m.launch.progress += 1
         while count:  # threads arrive one by one, and may well span several phases
             room = barrier.count - barrier.phase.arrivals
@@ -191,17 +211,18 @@ class MBarriers:
         self.m.launch.progress += 1
         barrier.complete_if_due()
 
-    def observe(self, barrier: MBarrier, blocks: Array, warps: Array) -> None:
-        """These warps have found the previous phase complete."""
+    def observe(self, barrier: MBarrier, threads: Mask) -> None:
+        """These threads have found the previous phase complete."""
         m, number = self.m, barrier.previous.number
-        for block, warp in set(zip(blocks.tolist(), warps.tolist(), strict=True)):
+        blocks, warps = m.clocks.warps_of(threads)
+        for block, warp in zip(blocks.tolist(), warps.tolist(), strict=True):
             seen, _ = barrier.waits.get(warp, (-1, m.op))
             barrier.waits[warp] = number, m.op
             if seen == number:
                 self._doubts[block, warp] = m.op, number
             else:
                 self._doubts.pop((block, warp), None)
-        m.clocks.acquire(blocks, warps, barrier.released)
+        m.clocks.acquire(threads, barrier.released)
         m.launch.progress += 1
 
     def _warp_of(self, stamp: int) -> tuple[int, int]:

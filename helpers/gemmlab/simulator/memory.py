@@ -32,12 +32,37 @@ class Allocation:
         self.name = name
         self.padded = np.full(-(-nbytes // 256) * 256, POISON, np.uint8)
         self.bytes = self.padded[:nbytes]
+        self.known: np.ndarray | None = None  # the bits that have been written; None for all
+        self.is_blank = False  # none has
         _allocations[window] = self
 
+    def known_bits(self) -> np.ndarray | None:
+        if self.known is not None and not self.is_blank and self.known[: self.bytes.size].all():
+            self.known = None
+        return self.known
 
-def allocate(nbytes: int) -> Allocation:
-    """Global memory for kernels, filled with 0xFF so that unwritten floats are NaN."""
-    return Allocation(nbytes)
+    def note_written(self, view: np.ndarray) -> None:
+        """The host writes this view of `bytes`."""
+        if self.known is None or not view.size:
+            return
+        self.is_blank = False
+        if view.nbytes == self.bytes.size:
+            self.known = None
+        else:
+            start = view.ctypes.data - self.bytes.ctypes.data
+            shape, strides = (*view.shape, view.itemsize), (*view.strides, 1)
+            np.ndarray(shape, np.uint8, self.known, start, strides)[...] = 0xFF
+
+
+def allocate(nbytes: int, blank: bool = False) -> Allocation:
+    """Global memory for kernels, filled with 0xFF so that unwritten floats are NaN.
+
+    Kernels may not read `blank` memory until they, or `note_written`, have written it.
+    """
+    allocation = Allocation(nbytes)
+    if blank:
+        allocation.known, allocation.is_blank = np.zeros(allocation.padded.size, np.uint8), True
+    return allocation
 
 
 def allocation_in(window: int) -> Allocation | None:

@@ -6,7 +6,7 @@ understands and returns a function that carries the instruction out for all acti
 
 import re
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 import ml_dtypes
@@ -14,7 +14,7 @@ import numpy as np
 
 from ..errors import KernelError
 from .budget import load_of
-from .masks import Array, Mask
+from .masks import NONE, Array, Mask
 from .ptx import Statement, split_operands
 
 if TYPE_CHECKING:
@@ -62,6 +62,10 @@ class Gate:
     def admit(self, m: "Machine") -> Mask:
         """Those of the active threads that may go on. The others are offered again later."""
         raise NotImplementedError
+
+    def awaiting_block(self, m: "Machine") -> Mask:
+        """The threads that cannot pass until their whole block has come."""
+        return NONE
 
     def explain(self, m: "Machine") -> str:
         """Why the active threads are held, once it is clear that they will be for ever."""
@@ -114,6 +118,8 @@ class Op:
         self.where = source.where
         self.reads: tuple[int, ...] = ()
         self.writes: tuple[int, ...] = ()
+        self.slots: frozenset[int] = frozenset()  # both of those
+        self.stored: Reader | None = None  # what a `st` writes
         self.steps, self.load = 1, load_of(source.opcode)  # its cost, as the budget counts it
         self.run: Run | None = None
         self.gate: Gate | None = None
@@ -129,6 +135,13 @@ class Op:
         if self.guard:
             reads.append(self.guard.lstrip("! "))
         return reads, _REGISTER.findall(self.text, 0, end)
+
+    @cached_property
+    def address_slots(self) -> list[int]:
+        names = _REGISTER.findall("".join(re.findall(r"\[.*?\]", self.text)))
+        if self.name == "wgmma.mma_async":
+            names = [text for text in self.operands[1:3] if text[0] == "%"]
+        return [self.function.slots[name] for name in names if name in self.function.slots]
 
     def decode(self) -> Run:
         self.name, modifiers = _look_up(self.opcode)

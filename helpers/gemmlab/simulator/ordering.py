@@ -3,16 +3,13 @@
 Every access gets a stamp: when it ran and who made it. Every warp keeps a vector clock: for each
 other warp of its cluster, the time up to which that warp's accesses are known to be over. An
 mbarrier has an entry too, which stands for the copies that complete on it.
-
-Flags order threads more coarsely. A fence publishes what its warp knows to be over, and a warp
-that reads a flag learns of all that was published and is older than the flag's value.
 """
 
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from .masks import Array, Mask, any_lane, expand
+from .masks import ALL, LANES, NONE, WARP, Array, Mask, any_lane, expand, simplify, some
 
 if TYPE_CHECKING:
     from .machine import Machine
@@ -25,7 +22,6 @@ STRONG = 1 << 34  # atomic or volatile
 BY_BARRIER = 1 << 61  # written by a copy that completes on an mbarrier
 PENDING = 1 << 62  # written by a copy that has not been waited for
 UNWRITTEN = (1 << 63) - 1
-BLOCK_SCOPE, DEVICE_SCOPE = 0, 1
 
 Stamp = TypeVar("Stamp", int, Array)
 
@@ -42,6 +38,11 @@ def slot_of(stamp: Stamp) -> Stamp:
     return (stamp >> SLOT_SHIFT) & (MAX_SLOTS - 1)
 
 
+def warp_of(stamp: Stamp) -> Stamp:
+    """The block and the slot, as one number."""
+    return (stamp & (STRONG - 1)) >> SLOT_SHIFT
+
+
 def with_time(stamp: Stamp, time: int) -> Stamp:
     return stamp & ~(NEVER << TIME_SHIFT) | time << TIME_SHIFT
 
@@ -55,6 +56,9 @@ class Clocks:
         self.cluster = m.launch.cluster_size
         # known[block, warp, rank, slot]; the slot after the warps holds the newest flag read.
         self.known = np.zeros((blocks, self.warps, self.cluster, self.warps + 1), np.int32)
+        # Lanes that took no part in their warp's last wait know only what it knew before.
+        self._behind, self._older = NONE, self.known.copy()
+        self._converged = np.zeros((1, 1, 1), np.int32)  # each warp's last matrix instruction
         self.settled = 0  # shared accesses before this time are over, for every thread
         self.proxy_fenced = np.zeros(blocks, np.int32)
 
@@ -62,7 +66,8 @@ class Clocks:
         slot = self.known.shape[-1]
         if slot == MAX_SLOTS:
             raise self.m.op.unsupported(f"more than {MAX_SLOTS - self.warps - 1} mbarriers")
-        self.known = np.pad(self.known, [(0, 0)] * 3 + [(0, 1)])
+        more = [(0, 0)] * 3 + [(0, 1)]
+        self.known, self._older = np.pad(self.known, more), np.pad(self._older, more)
         return slot
 
     def warps_of(self, mask: Mask) -> tuple[Array, Array]:
@@ -75,15 +80,56 @@ class Clocks:
         self.m.launch.judge_writes(self.m)
         return self.m.launch.tick(self.m.op)
 
-    def release(self, blocks: Array, warps: Array) -> Array:
-        """What these warps know to be over, their own accesses included."""
-        self.known[blocks, warps, blocks % self.cluster, warps] = self.advance()
-        return self.known[blocks, warps]
+    def knowledge(self, threads: Mask) -> tuple[Array, Array]:
+        """For each warp of `threads`: its block, and what it knows to be over, or did itself."""
+        blocks, warps = self.warps_of(threads)
+        known = self.known[blocks, warps]
+        known[np.arange(len(known)), blocks % self.cluster, warps] = self.advance()
+        return blocks, known
 
-    def acquire(self, blocks: Array | int, warps: Array | int, knowledge: Array) -> None:
-        self.advance()
+    def release(self, threads: Mask) -> tuple[Array, Array]:
+        """Like `knowledge`, but it covers other lanes only up to when they last met these."""
+        m, now = self.m, self.advance()
+        if threads.shape[2] > 1 and some(absent := any_lane(threads) & m.alive & ~threads):
+            blocks, warps = self.warps_of(absent)
+            numbers = warp_of(m.warp_stamps[blocks, warps])
+            last = self.known[blocks, warps, blocks % self.cluster, warps][:, None]
+            met = np.maximum(
+                m.launch.lane_times.look_up(last, numbers, LANES[0]),
+                expand(self._converged, (*m.shape[:2], 1))[blocks, warps],
+            )
+            rows = np.where(expand(absent, m.shape)[blocks, warps], met, now)
+            m.launch.lane_times.record(now, numbers[:, 0], rows)
+        blocks, warps = self.warps_of(threads)
+        self.known[blocks, warps, blocks % self.cluster, warps] = now
+        return blocks, self.known[blocks, warps]
+
+    def acquire(self, threads: Mask, knowledge: Array) -> None:
+        """`knowledge` has a row for each warp of `threads`, or one for all."""
+        self._inform(threads)
+        where = self.warps_of(threads)
         known = self.known[..., : knowledge.shape[-1]]  # there may be new mbarriers since
-        known[blocks, warps] = np.maximum(known[blocks, warps], knowledge)
+        known[where] = np.maximum(known[where], knowledge)
+
+    def _inform(self, threads: Mask) -> None:
+        """These threads are about to learn something that the rest of their warps will not."""
+        self.advance()
+        if threads.shape[2] > 1:
+            left_out = any_lane(threads) & ~any_lane(self._behind) & self.m.alive & ~threads
+            if some(left_out):
+                where = self.warps_of(left_out)
+                self._older[where] = self.known[where]
+                self._behind = self._behind | left_out
+        self.catch_up(threads)
+
+    def catch_up(self, threads: Mask) -> None:
+        if self._behind is not NONE:
+            self._behind = simplify(self._behind & ~threads)
+
+    def converge(self, warps: Mask) -> None:
+        """All lanes of these warps run a matrix instruction together."""
+        self._converged = np.where(warps, self.m.launch.time + 1, self._converged)
+        self.catch_up(warps)
 
     def join_blocks(self, blocks: Array | slice) -> None:
         """All warps of each of these blocks have met."""
@@ -92,49 +138,54 @@ class Clocks:
         numbers = np.arange(len(self.known))[blocks]
         joined[np.arange(len(numbers)), numbers % self.cluster, : self.warps] = now
         self.known[blocks] = joined[:, None]
+        self.catch_up(ALL if isinstance(blocks, slice) else blocks[:, None, None])
 
     def settle(self, time: int) -> None:
         """Since `time`, every thread has met all those that can reach its shared memory."""
         self.settled = time
         self.m.shared.shadow.forget_reads(time)
 
-    def publish(self, mask: Mask, scope: int) -> None:
-        blocks, warps = self.warps_of(mask)
-        known = self.release(blocks, warps)[:, :, : self.warps]
-        first = self.m.first_block + blocks - blocks % self.cluster
-        owners = first[:, None] + np.arange(self.cluster)
-        for published in self.m.launch.published[: scope + 1]:
-            np.maximum.at(published, owners, known)
-
-    def read_flag(self, mask: Mask, stamps: Array) -> None:
-        """The threads of `mask` have read values that were written with these stamps."""
-        self.advance()
-        times = np.where(mask & (stamps & STRONG != 0), time_of(stamps) + 1, 0).max(2)
+    def read_flag(self, threads: Mask, times: Array) -> None:
+        """These threads have read flags that were set just before these times."""
+        self._inform(threads)
         newest = self.known[:, :, 0, self.warps]
-        np.maximum(newest, times, out=newest, casting="unsafe")
-        self.m.launch.has_flags = True
+        np.maximum(newest, times.max(2), out=newest, casting="unsafe")
+
+    def in_lane(self, times: Array, stamps: Array) -> Array:
+        """Times from the clocks of these stamps' warps, as they hold for the stamps' own lanes."""
+        table = self.m.launch.lane_times
+        if not (table.size and some(by_lane := stamps & (WHOLE_WARP | BY_BARRIER) == 0)):
+            return times
+        return np.where(by_lane, table.look_up(times, warp_of(stamps), stamps % WARP), times)
+
+    def _known_to(self, threads: Array, column: Array | int) -> Array:
+        _, warps, cluster, slots = self.known.shape
+        warp = (block_of(threads) - self.m.first_block) * warps + slot_of(threads)
+        index = warp * (cluster * slots) + column
+        times = self.known.take(index, mode="clip")
+        if self._behind is NONE or not some(by_lane := threads & WHOLE_WARP == 0):
+            return times
+        behind = expand(self._behind, self.m.shape).take(warp * WARP + threads % WARP, mode="clip")
+        if not some(behind := behind & by_lane):
+            return times
+        return np.where(behind, self._older.take(index, mode="clip"), times)
 
     def ordered(self, earlier: Array, later: Array) -> Mask:
         """Whether accesses stamped `earlier` are over for the threads stamped `later`."""
         time, block, slot = time_of(earlier), block_of(earlier), slot_of(earlier)
         own_block = block_of(later)
-        _, warps, cluster, slots = self.known.shape
-        row = ((own_block - self.m.first_block) * warps + slot_of(later)) * (cluster * slots)
+        *_, cluster, slots = self.known.shape
         if cluster == 1:
             near, column = block == own_block, slot
         else:
             near, column = block // cluster == own_block // cluster, block % cluster * slots + slot
-        known = self.known.reshape(-1)
-        over = near & (time < known.take(row + column, mode="clip"))
+        over = near & (time < self.in_lane(self._known_to(later, column), earlier))
         if over.all():
             return over
         difference = (earlier ^ later) & (STRONG - 1)
         same_warp = (difference < 1 << SLOT_SHIFT) & ((earlier | later) & WHOLE_WARP != 0)
-        over |= (difference == 0) | same_warp
-        if self.m.launch.has_flags:
-            published = self.m.launch.published
-            place = block * warps + np.minimum(slot, warps - 1)
-            horizon = np.where(near, *(each.take(place, mode="clip") for each in published))
-            visible = (time < horizon) | (earlier & STRONG != 0)
-            over |= visible & (time < known.take(row + warps, mode="clip"))
-        return over | (earlier & later & STRONG != 0)
+        over |= (difference == 0) | same_warp | (earlier & later & STRONG != 0)
+        flags = self.m.launch.flags
+        if flags.are_read and some(older := ~over & (time < self._known_to(later, self.warps))):
+            over |= older & flags.are_over(self.m, earlier, later, near)
+        return over

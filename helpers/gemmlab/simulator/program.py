@@ -4,13 +4,12 @@ import math
 import threading
 from collections.abc import Sequence
 
-import numpy as np
-
 from . import instructions, matrix  # noqa: F401  (importing them registers their decoders)
 from .counters import Counts
 from .kernel import Globals, Kernel
 from .launch import Dimensions, Launch
 from .ptx import Definition, Module
+from .rehearsal import Rehearsals
 
 _MAX_BLOCK_THREADS = 1024
 
@@ -18,7 +17,8 @@ _MAX_BLOCK_THREADS = 1024
 class Program:
     """PTX compiled with `-lineinfo`. A kernel is decoded on its first launch, then reused."""
 
-    def __init__(self, ptx: str) -> None:
+    def __init__(self, ptx: str, rehearsals: Rehearsals | None = None) -> None:
+        self._rehearsals = rehearsals
         self._module = Module(ptx)
         self._globals = Globals(self._module)
         self._kernels: dict[str, Kernel] = {}
@@ -33,15 +33,17 @@ class Program:
         shared: int = 0,
         *,
         count: bool = False,
+        multiprocessors: int = 132,
     ) -> Counts | None:
         """Run a kernel to its end. A bug raises `KernelError`; too much work, `TooLarge`."""
         with self._lock:
             kernel = self._kernel(name)
             _check_arguments(kernel.definition, params)
             _check_geometry(kernel.definition, grid, block)
-            for offset, data in zip(kernel.parameter_offsets, params, strict=True):
-                kernel.parameters.bytes[offset : offset + len(data)] = np.frombuffer(data, np.uint8)
-            launch = Launch(kernel, grid, block, shared, count)
+            kernel.set_parameters(params)
+            launch = Launch(kernel, grid, block, shared, count, multiprocessors)
+            if self._rehearsals:
+                self._rehearsals.run(name, params, grid, block, shared, multiprocessors)
             launch.run()
         return launch.counter.result() if launch.counter else None
 

@@ -1,7 +1,7 @@
 """Split PTX text into variables, functions and statements. Operands stay text."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from gemmlab.line_info import FILE_DIRECTIVE, source_files
 
@@ -12,6 +12,7 @@ _FUNCTION = re.compile(
     r"\.(entry|func)\s*(?:\.attribute\(.*?\)\)\s*)?(?:\(([^)]*)\))?\s*([\w$]+)\s*"
     r"(?:\(([^)]*)\))?([^{;]*)([{;])"
 )
+_DEBUG_SECTIONS = re.compile(r"\n\s?\.section\s+\.debug")
 _BRACE = re.compile(r"[{}]")
 _MODULE_VARIABLE = re.compile(r"\.(?:global|const|shared)\s[^;]*;")
 _VARIABLE = re.compile(
@@ -114,7 +115,10 @@ class Module:
 
     def __init__(self, text: str) -> None:
         self.files = source_files(text)
-        text = _COMMENT.sub("", FILE_DIRECTIVE.sub("", text))
+        code = _DEBUG_SECTIONS.split(text, maxsplit=1)[0]
+        text = _COMMENT.sub("", FILE_DIRECTIVE.sub("", code))
+        target = re.search(r"\.target\s+sm_(\d+)", text)
+        self.target = int(target[1]) if target else 0  # 90 means compute capability 9.0
         self.definitions: dict[str, Definition] = {}
         outside, position = [], 0
         while found := _FUNCTION.search(text, position):
@@ -176,10 +180,12 @@ class _BodyParser:
         place, call = found.groups()[:3], found.groups()[3:]
         caller = None
         if call[0]:
-            caller = self.seen.get(call) or Location(self.files[call[0]], int(call[1]))
-        self.seen[place] = Location(self.files[place[0]], int(place[1]), caller)
-        if place[1] != "0":  # line 0 is code that the compiler made up
-            self.where = self.seen[place]
+            caller = self.seen.get(call) or Location(
+                self.files[call[0]], int(call[1]), column=int(call[2])
+            )
+        self.seen[place] = Location(self.files[place[0]], int(place[1]), caller, int(place[2]))
+        is_made_up = place[1] == "0"
+        self.where = replace(self.where, column=0) if is_made_up else self.seen[place]
 
     def _rename(self, name: str, prefix: str = "") -> str:
         self.renamed += 1

@@ -30,6 +30,7 @@ class Region:
     """Bytes that a kernel can address."""
 
     space: str
+    known: Array | None = None  # the bits that something has set; None if that is not followed
 
     def __init__(self, data: Array, blank: int = 0) -> None:
         self.bytes = data
@@ -66,6 +67,7 @@ class GlobalRegion(Region):
         super().__init__(allocation.padded)
         self.allocation = allocation
         self.name = name
+        self.known = allocation.known_bits()
 
     def describe(self, offset: int) -> str:
         return f"byte {offset} of {self.name}"
@@ -152,24 +154,43 @@ class LocalRegion(Region):
         super().__init__(np.empty(0, np.uint8))
         self.shape = shape
         self.stacks = self.bytes.reshape(*shape, 0)
+        self.known_stacks = self.stacks
+        self.origins = np.empty(0, object)  # for each byte, of the unset value last stored there
         self.most = budget.MAX_LOCAL_BYTES // math.prod(shape)  # bytes for each thread
 
     def reserve(self, size: int) -> None:
-        old = self.stacks
-        if size > old.shape[-1]:
-            stride = align_up(max(size, min(2 * old.shape[-1], self.most)), 32)
-            self.stacks = np.full((*self.shape, stride), POISON, np.uint8)
-            self.stacks[..., : old.shape[-1]] = old
-            self.bytes = self.stacks.reshape(-1)
+        held = self.stacks.shape[-1]
+        if size > held:
+            stride = align_up(max(size, min(2 * held, self.most)), 32)
+            more = [(0, 0)] * 3 + [(0, stride - held)]
+            self.stacks = np.pad(self.stacks, more, constant_values=POISON)
+            self.known_stacks = np.pad(self.known_stacks, more)
+            self.origins = np.append(self.origins, np.empty(stride - held, object))
+            self.bytes, self.known = self.stacks.reshape(-1), self.known_stacks.reshape(-1)
             self.starts = np.arange(0, self.bytes.size, stride).reshape(self.shape)
 
+    def forget(self, part: slice, threads: Mask) -> None:
+        """A new call begins in this part of the stacks."""
+        np.copyto(self.known_stacks[..., part], 0, where=threads[..., None])
+        self.origins[part] = None
+
+    def copy(self, target: slice, source: slice, threads: Mask) -> None:
+        for stacks in self.stacks, self.known_stacks:
+            np.copyto(stacks[..., target], stacks[..., source], where=threads[..., None])
+        self.origins[target] = self.origins[source]
+
     def place(self, m: "Machine", address: Array, width: int, mask: Mask, span: range) -> Place:
-        if span.start < 0 or span.stop > m.frame.top:
-            outside = mask & ((address < 0) | (address + width > m.frame.top))
-            raise m.fault(
-                f"out of bounds: {width}-byte access to byte {first_of(outside, address)[0]} of "
-                f"the thread's local arrays, which have {m.frame.top} bytes",
-                outside,
+        frame = m.frame
+        start, end, name = 0, frame.top, "the thread's local arrays, which have"
+        if own := frame.function.local_bounds.get(m.op):
+            start, end = frame.base + own.start, frame.base + own.stop
+            name = "a local array, which has room for"
+        if span.start < start or span.stop > end:
+            outside = mask & ((address < start) | (address + width > end))
+            (offset,) = first_of(outside, address - start)
+            target = f"byte {offset} of {name} {end - start} bytes"
+            raise m.launch.in_source(
+                m.fault(f"out of bounds: {width}-byte access to {target}", outside)
             )
         index = _rows(address + self.starts, width)
         return Place(self, address, index, width, mask, span.start, span.stop)

@@ -15,6 +15,8 @@ from .function import Function, align_up
 from .loops import LoopWatch, Spin
 from .masks import ALL, NONE, Array, Mask, first_of, simplify, split
 from .ops import Op
+from .source import Location
+from .unset import registers as unset
 
 if TYPE_CHECKING:
     from .machine import Frame, Machine
@@ -42,6 +44,7 @@ class Scheduler:
         self.held: Places = {}  # at a gate
         self.spinning: Places = {}
         self.frames: dict[Position, Frame] = {(): m.new_frame(m.launch.kernel.entry, 0)}
+        unset.start(self.frames[()], ALL)
         self.calls: Position = ()  # of the running threads
         self.steps = self.load = 0  # the cost of the instructions run
         self.loops = LoopWatch(m)
@@ -78,6 +81,11 @@ class Scheduler:
         m.registers, m.mask, m.op = m.frame.registers, mask, m.frame.function.ops[position[-1]]
         return m.op
 
+    def location(self, position: Position) -> Location:
+        """The line of an instruction, within the calls that led to it."""
+        where = self.frames[position[:-1]].function.ops[position[-1]].where
+        return where.called_from(self.location(position[:-2])) if position[:-1] else where
+
     def _survey(self, index: int) -> int:
         """Note which registers the other threads need. Return where to stop and look again."""
         depth, function = len(self.calls), self.m.frame.function
@@ -98,7 +106,7 @@ class Scheduler:
         if position in self.held:
             _add(self.ready, position, self.held.pop(position))
         self.enter(position, self.ready.pop(position))
-        ops, counter = m.frame.function.ops, m.launch.counter
+        ops, marks, counter = m.frame.function.ops, m.frame.marks, m.launch.counter
         index = position[-1]
         meeting = self._survey(index)
         if self.on_run:
@@ -114,8 +122,8 @@ class Scheduler:
                     meeting = self._survey(index)
             if m.watcher:
                 m.watcher(m, op)
-            if m.suspects:
-                m.suspects.follow(m, op)
+            if marks and not marks.keys().isdisjoint(op.slots):
+                unset.follow(m, op)
             if counter:
                 counter.instruction(m)
             self.steps += op.steps
@@ -180,8 +188,11 @@ class Scheduler:
                     f"{base:,} bytes of each thread's stack. Does the recursion end?"
                 )
             self.frames[calls] = self.m.new_frame(function, base)
+        frame = self.frames[calls]
+        unset.start(frame, mask)
+        self.m.local.forget(slice(frame.base, frame.top), mask)
         _add(self.ready, (*calls, 0), mask)
-        return self.frames[calls]
+        return frame
 
     def leave(self) -> tuple["Frame", Op]:
         """Return from a device function. Gives the caller's frame and its call."""

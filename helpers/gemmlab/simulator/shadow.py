@@ -13,15 +13,17 @@ import numpy as np
 from ..errors import KernelError
 from . import hazards
 from .idioms import may_copy_padding
-from .masks import ALL, Array, Mask, expand, some
+from .masks import ALL, Array, Mask, expand, first_of, some
 from .ordering import NEVER, PENDING, SLOT_SHIFT, TIME_SHIFT, UNWRITTEN, time_of
+from .unset import registers as unset
+from .unset.marks import Origin, whole
 
 if TYPE_CHECKING:
     from .machine import Machine
     from .regions import Place
 
 _WIDEST_CELL = 16
-_MAX_READS, _MAX_READ_ADDRESSES = 1024, 1 << 20  # older reads are forgotten
+_MAX_READS, _MAX_READ_ADDRESSES = 1024, 1 << 20
 
 
 @dataclass(slots=True, eq=False)
@@ -42,6 +44,7 @@ class Shadow:
         self.stamps: Array | None = None
         self.reads: deque[Read] = deque()
         self._read_addresses = 0
+        self._readers: Shadow | None = None  # the latest of those that no longer fit the list
         self._written: tuple[int, int] | None = None  # the span of the writes not yet judged
         self._judged = 0
 
@@ -66,8 +69,8 @@ class Shadow:
 
     def record(self, width: int, index: Array, stamp: Array) -> None:
         rows = self.rows(width)
-        whole = f"V{8 * rows.shape[1]}"
-        rows.view(whole).reshape(-1)[index] = stamp.repeat(rows.shape[1]).view(whole)
+        row = f"V{8 * rows.shape[1]}"
+        rows.view(row).reshape(-1)[index] = stamp.repeat(rows.shape[1]).view(row)
 
     def read(self, m: "Machine", read: Read) -> None:
         place = read.place
@@ -84,7 +87,29 @@ class Shadow:
         while len(self.reads) > _MAX_READS or self._read_addresses > _MAX_READ_ADDRESSES:
             self.judge_writes(m)
             if self.reads:
-                self._read_addresses -= self.reads.popleft().place.index.size
+                oldest = self.reads.popleft()
+                self._read_addresses -= oldest.place.index.size
+                if self.stamps is not None and oldest.ended is None:
+                    self._remember(m, oldest)
+
+    def _remember(self, m: "Machine", read: Read) -> None:
+        """Keep one reader for each cell of a read that leaves the list."""
+        if self._readers is None:
+            self._readers = Shadow(self.size, 0)
+        place, time = read.place, read.time
+        if not self.blank:
+            m.launch.budget.reserve(self._readers.growth(place.width))
+        mask, index, who = np.broadcast_arrays(read.mask, place.index, read.who)
+        self._readers.record(place.width, index[mask], who[mask] | time << TIME_SHIFT)
+
+    def _check_old_reads(self, m: "Machine", place: "Place", index: Array, stamp: Array) -> None:
+        assert self._readers
+        readers = self._readers.rows(place.width).take(index, axis=0)
+        if some(unsafe := (readers != 0) & ~m.clocks.ordered(readers, stamp[:, None])):
+            row, reader, writer = first_of(unsafe, index[:, None], readers, stamp[:, None])
+            raise m.fault_of(
+                writer, hazards.race(m, place, row, ("writes", "reads"), writer, reader)
+            )
 
     def _check_read(self, m: "Machine", read: Read, stamps: Array) -> None:
         place, who = read.place, read.who[..., None]
@@ -99,7 +124,10 @@ class Shadow:
             return
         self.judge_writes(m)
 
-        def fault(users: Mask) -> KernelError:
+        load = m.op
+
+        def fault(users: Mask, fate: str = "") -> KernelError:
+            m.op = load
             used = unsafe & users[..., None]
             culprits = used if some(used) else unsafe
             # If the write that the read came too early for has happened since, name it.
@@ -110,8 +138,10 @@ class Shadow:
 
         if m.op.name != "ld" or place.address.size > 1:
             raise fault(ALL)
+        # `c ? s[0] : 0` becomes a load by every thread, so this matters only if its value does.
         threads = np.logical_or.reduce(unsafe, -1)
-        m.suspects.mark(m, threads, fault)
+        bits = [whole(threads, m.frame.function.widths[slot]) for slot in m.op.writes]
+        unset.assign(m, bits, Origin(load.where, fault), m.mask)
         read.mask = read.mask & ~threads
 
     def _unsafe(self, m: "Machine", stamps: Array, who: Array) -> Mask:
@@ -135,6 +165,8 @@ class Shadow:
                 unsafe &= (old != new).any(1, keepdims=True)
             if some(unsafe):
                 raise hazards.after_write(m, place, index, unsafe, stamps, stamp[:, None], "writes")
+        if self._readers:
+            self._check_old_reads(m, place, index, stamp)
         self.record(place.width, index, stamp)
         low, high = self._written or (place.low, place.high)
         self._written = min(low, place.low), max(high, place.high)

@@ -1,7 +1,7 @@
 """Places in the CUDA source, as `-lineinfo` records them."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import PurePath
 
@@ -25,6 +25,7 @@ class Location:
     file: str
     line: int
     caller: "Location | None" = None
+    column: int = field(default=0, compare=False)  # 0 for code that the compiler made up
 
     @property
     def blamed(self) -> "Location":
@@ -37,9 +38,15 @@ class Location:
     def label(self) -> str:
         return f"{PurePath(self.file).name}:{self.line}"
 
+    def called_from(self, call: "Location") -> "Location":
+        return replace(self, caller=self.caller.called_from(call) if self.caller else call)
+
     def chain(self) -> list[str]:
         """Every line from the innermost to the kernel's."""
         return [self.label, *(self.caller.chain() if self.caller else [])]
+
+    def columns(self) -> list[int]:
+        return [self.column, *(self.caller.columns() if self.caller else [])]
 
     def __str__(self) -> str:
         return self.blamed.label

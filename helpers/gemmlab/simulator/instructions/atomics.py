@@ -10,6 +10,7 @@ from ..masks import Array, Mask
 from ..ops import DTYPES, Op, Run, instruction
 from ..ordering import STRONG
 from ..regions import Place, locate
+from ..unset import memory as unset
 from .moves import take_scope
 from .packing import stack
 
@@ -81,7 +82,10 @@ def update_at(
     region, (*shape, count) = place.region, np.broadcast_shapes(*(each.shape for each in operands))
     if region is m.local:
         raise m.fault("an atomic cannot work on a thread's local memory", place.mask)
+    if update is not UPDATES["exch"]:
+        unset.check_updated(m, place)
     write = access.begin_write(m, place, who | STRONG, tuple(shape))
+    unset.stored(m, write, None)
     region.shadow.write(m, place, write.index, write.stamp)
     if m.launch.counter:
         m.launch.counter.access(m, place, who, is_store=True)
@@ -111,7 +115,7 @@ def _atomic(op: Op) -> Run:
 
     def run(m: "Machine") -> None:
         if releases:
-            m.clocks.publish(m.mask, scope)
+            m.launch.flags.publish(m, scope)
         operands = [stack([read(m) for read in vector]).view(dtype) for vector in reads]
         found = np.zeros((), dtype)
         for place in locate(m, space, address(m), len(reads[0]) * DTYPES[kind].itemsize, m.mask):
@@ -128,11 +132,23 @@ def _atomic(op: Op) -> Run:
 @instruction("fence", "membar")
 def _fence(op: Op) -> Run:
     op.ignore("sc", "acq_rel", "release", "acquire")
-    scope = take_scope(op)
-    return lambda m: m.clocks.publish(m.mask, scope)
+    spans_cluster, scope = "cta" not in op.modifiers, take_scope(op)
+
+    def run(m: "Machine") -> None:
+        m.launch.flags.publish(m, scope)
+        if spans_cluster:
+            m.mbarriers.publish()
+
+    return run
 
 
-@instruction("fence.proxy", "fence.mbarrier_init")
+@instruction("fence.mbarrier_init")
+def _fence_new_barriers(op: Op) -> Run:
+    op.ignore("release", "cluster")
+    return lambda m: m.mbarriers.publish()
+
+
+@instruction("fence.proxy")
 def _proxy_fence(op: Op) -> Run:
     covers_shared = op.modifiers[0] == "async" and "global" not in op.modifiers
     op.modifiers.clear()

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..flow import reachable_from
+from ..divergence import Strays, check_same_barrier
 from ..masks import ALL, NONE, WARP, Array, Mask, any_lane, expand, first_of, simplify, some, split
 from ..ops import Gate, Op, Reader, Run, instruction
 
@@ -13,7 +13,6 @@ if TYPE_CHECKING:
 
 _BARRIERS_PER_BLOCK = 16
 _DIVERGED_WARP = "divergent barrier: other lanes of this warp are waiting somewhere else"
-_WORK = ("st", "ld.shared", "atom", "red", "wmma", "cp")
 
 
 def _whole_warps(m: "Machine", mask: Mask) -> Mask:
@@ -38,8 +37,8 @@ class _Meeting:
 
     def arrive(self, threads: Mask, count: Array | None) -> None:
         """Count in the warps of these threads."""
-        blocks, warps = self.m.clocks.warps_of(threads)
-        known = self.m.clocks.release(blocks, warps)
+        warps = self.m.clocks.warps_of(threads)[1]
+        blocks, known = self.m.clocks.release(any_lane(threads))
         extra = known.shape[-1] - self.knowledge.shape[-1]
         if extra:
             self.knowledge = np.pad(self.knowledge, [(0, 0), (0, 0), (0, extra)])
@@ -63,8 +62,7 @@ class _Meeting:
         if not some(done):
             return
         leaving, self.waiting = split(self.waiting, done[:, None, None])
-        blocks, warps = m.clocks.warps_of(leaving)
-        m.clocks.acquire(blocks, warps, self.knowledge[blocks])
+        m.clocks.acquire(any_lane(leaving), self.knowledge[m.clocks.warps_of(leaving)[0]])
         if some(whole := done & (self.wanted == 0)):
             m.clocks.join_blocks(whole)
         self.released = simplify(self.released | leaving)
@@ -83,6 +81,12 @@ class _Meetings(dict[int, _Meeting]):
         self[number] = _Meeting(self.m)
         return self[number]
 
+    def released(self) -> Mask:
+        released = NONE
+        for meeting in self.values():
+            released = released | meeting.released
+        return released
+
     def of(self, numbers: Array, threads: Mask) -> list[tuple[_Meeting, Mask]]:
         if numbers.size == 1:
             return [(self[numbers.item()], threads)]
@@ -94,6 +98,12 @@ class _BlockBarrier(Gate):
     def __init__(self, op: Op, number: Reader, count: Reader | None, vote: Reader | None) -> None:
         self.op, self.number, self.count, self.vote = op, number, count, vote
         self.is_aligned = op.name.startswith("bar.") or bool(op.take("aligned"))
+        is_first = op.operands[op.name.endswith("red")] == "0"
+        self.is_syncthreads = self.is_aligned and is_first and count is None
+
+    def awaiting_block(self, m: "Machine") -> Mask:
+        meeting = m.state(_Meetings).get(0)
+        return meeting.waiting if self.is_syncthreads and meeting else NONE
 
     def admit(self, m: "Machine") -> Mask:
         meetings = m.state(_Meetings)
@@ -105,6 +115,8 @@ class _BlockBarrier(Gate):
                 m.clocks.settle(m.launch.time)
             return ALL
 
+        if self.is_syncthreads:
+            check_same_barrier(m, m.mask & ~meetings[0].released)
         admitted = NONE
         for meeting, threads in meetings.of(self.number(m), m.mask):
             self._sign_in(m, meeting, split(threads, meeting.waiting | meeting.released)[1])
@@ -112,7 +124,7 @@ class _BlockBarrier(Gate):
             leaving, meeting.released = split(meeting.released, threads)
             admitted = admitted | leaving
         if not self.count and some(m.mask & ~admitted):
-            m.state(_Strays).watch(self.op)
+            m.state(Strays).watch(self.op, meetings.released)
         return admitted
 
     def _sign_in(self, m: "Machine", meeting: _Meeting, new: Mask) -> None:
@@ -137,60 +149,6 @@ class _BlockBarrier(Gate):
             f"deadlock: barrier {number} waits for {wanted} threads, "
             f"and only {meeting.arrived[block].sum() * WARP} reach it"
         )
-
-
-class _Strays:
-    """Catches threads that go round a barrier, carry on with the work after it, and exit.
-
-    Threads that simply return early are in order, as on the hardware.
-    """
-
-    def __init__(self, m: "Machine") -> None:
-        self.m = m
-        self.work_after: dict[Op, set[Op]] = {}
-        self.strays: dict[Op, Mask] = {}
-
-    def watch(self, barrier: Op) -> None:
-        if barrier not in self.work_after:
-            ops = barrier.function.ops
-            self.work_after[barrier] = {
-                op
-                for block in reachable_from(barrier.block)
-                for op in ops[max(block.start, barrier.index) : block.end]
-                if op.opcode.startswith(_WORK)
-            }
-        self.m.scheduler.on_run = self.note
-
-    def note(self, start: Op) -> None:
-        """The running threads are about to go on from `start`."""
-        m, scheduler = self.m, self.m.scheduler
-        coming = start.function.ops[start.index : start.block.end]
-        strays = {}
-        for position, held in scheduler.held.items():
-            barrier = scheduler.frames[position[:-1]].function.ops[position[-1]]
-            if barrier not in self.work_after:
-                continue
-            waiting = held & ~self._released()
-            blocks = waiting.any((1, 2), keepdims=True)
-            strays[barrier] = self.strays.get(barrier, NONE) & blocks
-            for op in coming:
-                if op.opcode.startswith("bar") and "warp" not in op.opcode:
-                    break
-                if op in self.work_after[barrier]:
-                    strays[barrier] = strays[barrier] | m.mask & blocks
-                if op.opcode == "ret" and not scheduler.calls and some(strays[barrier] & m.mask):
-                    (stray,) = first_of(strays[barrier] & m.mask, m.thread_stamps)
-                    text = "divergent barrier: this thread skips it, while others of its block wait"
-                    raise m.fault_of(stray, text, barrier)
-        self.strays = strays
-        if not strays:
-            scheduler.on_run = None
-
-    def _released(self) -> Mask:
-        released = NONE
-        for meeting in self.m.state(_Meetings).values():
-            released = released | meeting.released
-        return released
 
 
 def _names(kind: str) -> list[str]:

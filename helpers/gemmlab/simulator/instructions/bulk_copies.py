@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import access, tensor_map
 from ..groups import Groups
-from ..masks import ALL, Array, Mask, expand, some
+from ..masks import ALL, Array, Mask, expand, first_of, some
 from ..memory import RANK_SHIFT
 from ..ops import DTYPES, Op, Reader, Run, instruction
 from ..ordering import PENDING, with_time
@@ -17,6 +17,7 @@ from ..regions import Place, locate
 from ..rounding import to_tf32
 from ..shadow import Read
 from ..tensor_map import CHUNK
+from ..unset import memory as unset
 from .atomics import UPDATES, update_at
 
 if TYPE_CHECKING:
@@ -27,6 +28,20 @@ _BYTE = np.dtype(np.uint8)
 
 class _BulkReads(Groups):
     """A store is done with shared memory before it is done with global memory."""
+
+    latest: Op
+
+    def __init__(self, m: "Machine") -> None:
+        super().__init__(m)
+        m.on_exit = self._check_exit
+
+    def _check_exit(self, m: "Machine") -> None:
+        if some(early := self.unfinished() & ~m.running_blocks()[:, None, None]):
+            text = (
+                "missing wait: the block exits, and gives up its shared memory, while this store "
+                "may still be reading it. Commit its group, then run cp.async.bulk.wait_group.read."
+            )
+            raise m.fault_of(first_of(early, m.thread_stamps)[0], text, self.latest)
 
 
 class _BulkWrites(Groups):
@@ -153,6 +168,7 @@ def _fetch(issuer: _Issuer, box: _Box) -> Array:
     if len(inside):
         addresses, sizes = box.addresses[None, None, inside], box.sizes[None, None, inside]
         (place,) = locate(m, "global", addresses, CHUNK, ALL, sizes)
+        unset.check_copied(m, place)
         access.check_read(m, issuer.read(place))
         values[inside] = place.region.rows(_BYTE, CHUNK).take(place.index[0, 0], axis=0)
         if some(sizes < CHUNK):
@@ -214,6 +230,7 @@ def _store(op: Op, describe: Callable[[_Issuer], _Box]) -> Run:
                 continue
             read = issuer.read(issuer.shared_place(block, box.shared_addresses(m, start)[inside]))
             access.hold_open(m, read, m.state(_BulkReads), issuer.pick)
+            m.state(_BulkReads).latest = op
             access.check_read(m, read, counted=False)
             data = m.shared.rows(_BYTE, CHUNK).take(read.place.index, axis=0)
             (place,) = locate(m, "global", box.addresses[None, None, inside], CHUNK, ALL)

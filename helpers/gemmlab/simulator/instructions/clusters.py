@@ -22,10 +22,10 @@ class _ClusterMeeting:
         self.knowledge: dict[int, Array] = {}  # by round: what each cluster's arrivals know
         self.first_arrival: dict[int, int] = {}  # by round: a time
 
-    def gather(self, turn: int, blocks: Array, warps: Array) -> None:
+    def gather(self, turn: int, threads: Mask) -> None:
         """Add what these warps know to what the barrier will pass on."""
         m, size = self.m, self.m.launch.cluster_size
-        known = m.clocks.release(blocks, warps)
+        blocks, known = m.clocks.release(any_lane(threads))
         shape = (m.shape[0] // size, size, MAX_SLOTS)
         gathered = self.knowledge.setdefault(turn, np.zeros(shape, known.dtype))
         np.maximum.at(gathered[..., : known.shape[-1]], blocks // size, known)
@@ -45,12 +45,15 @@ class _ClusterBarrier(Gate):
 
 @instruction("barrier.cluster.arrive")
 def _arrive_in_cluster(op: Op) -> Run:
-    op.ignore("release", "relaxed", "aligned")
+    op.ignore("release", "aligned")
+    is_relaxed = op.take("relaxed")
 
     def run(m: "Machine") -> None:
+        if not is_relaxed:
+            m.mbarriers.publish()
         meeting = m.state(_ClusterMeeting)
         for turn in np.unique(meeting.arrivals[expand(m.mask, m.shape)]).tolist():
-            meeting.gather(turn, *m.clocks.warps_of(m.mask & (meeting.arrivals == turn)))
+            meeting.gather(turn, m.mask & (meeting.arrivals == turn))
         meeting.arrivals += m.mask
         m.launch.progress += 1
 
@@ -64,12 +67,13 @@ def _wait_for_cluster(op: Op) -> Run:
 
     def run(m: "Machine") -> None:
         meeting, slots = m.state(_ClusterMeeting), m.clocks.known.shape[-1]
-        exited = m.clocks.warps_of(~any_lane(m.alive))
+        exited = ~any_lane(m.alive)
         for turn in np.unique(meeting.waits[expand(m.mask, m.shape)]).tolist():
-            meeting.gather(turn, *exited)
-            blocks, warps = m.clocks.warps_of(m.mask & (meeting.waits == turn))
+            meeting.gather(turn, exited)
+            threads = m.mask & (meeting.waits == turn)
+            blocks, _ = m.clocks.warps_of(threads)
             knowledge = meeting.knowledge[turn][blocks // m.launch.cluster_size, :, :slots]
-            m.clocks.acquire(blocks, warps, knowledge)
+            m.clocks.acquire(threads, knowledge)
             if m.mask is m.alive:
                 m.clocks.settle(meeting.first_arrival[turn])
         meeting.waits += m.mask

@@ -52,17 +52,17 @@ def _call_operands(op: Op) -> tuple[list[str], str, list[str]]:
     return results, operands[0], op.vector(operands[1]) if has_arguments else []
 
 
-def _stack_bytes(m: "Machine", frame: "Frame", name: str, size: int) -> Array:
+def _on_stack(frame: "Frame", name: str, size: int) -> slice:
     start = frame.base + frame.function.stack[name]
-    return m.local.stacks[..., start : start + size]
+    return slice(start, start + size)
 
 
 def _pair_up(
-    m: "Machine", caller: "Frame", names: list[str], callee: "Frame", variables: list[Variable]
-) -> list[tuple[Array, Array]]:
+    caller: "Frame", names: list[str], callee: "Frame", variables: list[Variable]
+) -> list[tuple[slice, slice]]:
     """The caller's and the callee's copy of each parameter."""
     return [
-        (_stack_bytes(m, caller, name, each.size), _stack_bytes(m, callee, each.name, each.size))
+        (_on_stack(caller, name, each.size), _on_stack(callee, each.name, each.size))
         for name, each in zip(names, variables, strict=False)
     ]
 
@@ -75,9 +75,12 @@ def _call(op: Op) -> Run:
     if target in LIBRARY:
 
         def call_library(m: "Machine") -> None:
-            LIBRARY[target](m, [_stack_bytes(m, m.frame, name, 8) for name in arguments])
+            stacks = m.local.stacks
+            LIBRARY[target](m, [stacks[..., _on_stack(m.frame, name, 8)] for name in arguments])
             for name in results:
-                np.copyto(_stack_bytes(m, m.frame, name, 4), 0, where=m.mask[..., None])
+                part, threads = _on_stack(m.frame, name, 4), m.mask[..., None]
+                np.copyto(stacks[..., part], 0, where=threads)
+                np.copyto(m.local.known_stacks[..., part], 0xFF, where=threads)
 
         return call_library
     if target not in kernel.module.definitions and target not in op.function.slots:
@@ -93,8 +96,8 @@ def _call(op: Op) -> Run:
             function = kernel.function(names[number])
             callee = m.scheduler.call(function, number, threads)
             parameters = function.definition.parameters
-            for outer, inner in _pair_up(m, m.frame, arguments, callee, parameters):
-                np.copyto(inner, outer, where=threads[..., None])
+            for outer, inner in _pair_up(m.frame, arguments, callee, parameters):
+                m.local.copy(inner, outer, threads)
 
     return run
 
@@ -110,8 +113,8 @@ def _return(op: Op) -> Run:
     def run(m: "Machine") -> None:
         caller, call = m.scheduler.leave()
         results = _call_operands(call)[0]
-        for outer, inner in _pair_up(m, caller, results, m.frame, definition.results):
-            np.copyto(outer, inner, where=m.mask[..., None])
+        for outer, inner in _pair_up(caller, results, m.frame, definition.results):
+            m.local.copy(outer, inner, m.mask)
 
     return run
 

@@ -11,6 +11,7 @@ from ..ops import Op, Reader, Run, instruction
 from ..ordering import PENDING, with_time
 from ..regions import locate
 from ..shadow import Read
+from ..unset import memory as unset
 from .mbarrier import barrier_address
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ def _fetch(m: "Machine", address: Array, width: int, sizes: Array | None) -> Arr
     values = np.zeros((1, 1, 1, width), np.uint8)
     readers = split(m.mask, sizes > 0)[0]
     for place in locate(m, "global", address, width, readers, sizes) if readers is not NONE else []:
+        unset.check_copied(m, place)
         access.check_read(m, Read(place, m.thread_stamps, place.mask, m.launch.tick(m.op)))
         wanted = np.arange(width) < (sizes * place.mask)[..., None]
         values = values | place.region.rows(values.dtype, width).take(place.index, axis=0) * wanted
@@ -98,10 +100,8 @@ def _arrive_when_copied(op: Op) -> Run:
     def run(m: "Machine") -> None:
         groups = m.state(_CopyGroups)
         for users in m.mbarriers.users(address(m)):
-            threads = np.zeros(users.shape, bool)
-            threads[users.index] = True
             groups.voucher = m.mbarriers.vouch(users.barrier, m.clocks.advance())
-            groups.wait(threads, -1)
+            groups.wait(users.threads(), -1)
             groups.voucher = None
             if counts:
                 m.mbarriers.arrive(users, users.total(ALL))

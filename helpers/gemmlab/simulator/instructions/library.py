@@ -79,7 +79,7 @@ def _active_threads(m: "Machine") -> list[Thread]:
 def _printf(m: "Machine", arguments: list[Array]) -> None:
     """Output past the limit is dropped, as on a GPU."""
     launch, pieces = m.launch, []
-    if launch.printed >= MAX_PRINTED:
+    if launch.is_rehearsal or launch.printed >= MAX_PRINTED:
         return
     for thread in _active_threads(m):
         template, values = (_pointer(argument, thread) for argument in arguments)

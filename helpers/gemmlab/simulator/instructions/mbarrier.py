@@ -96,7 +96,7 @@ def _wait(op: Op) -> Run:
                 complete = np.zeros(users.shape, bool)
             complete[users.index] = passed
             if passed.any():
-                m.mbarriers.observe(users.barrier, *(axis[passed] for axis in users.index[:2]))
+                m.mbarriers.observe(users.barrier, users.threads(passed))
             if not passed.all():
                 open_barriers.append(users.barrier)
         write(m, simplify(complete))

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .. import access
-from ..idioms import seeds_compare_and_swap
+from ..flags import BLOCK_SCOPE, DEVICE_SCOPE
+from ..idioms import polls_a_flag, seeds_compare_and_swap
 from ..masks import Array
 from ..memory import LOCAL_WINDOW, RANK_SHIFT, SHARED_WINDOW, WINDOW_BITS
 from ..ops import DTYPES, Op, Run, instruction
-from ..ordering import BLOCK_SCOPE, DEVICE_SCOPE
 from .packing import pack, stack, unpack
 
 if TYPE_CHECKING:
@@ -61,17 +61,21 @@ def _memory_operand(op: Op, text: str) -> tuple[str, bool]:
 @instruction("ld", "ldu")
 def _load(op: Op) -> Run:
     space, is_data = _memory_operand(op, op.operands[1])
-    strong = bool(op.take("volatile", "relaxed", "acquire", "cv")) or seeds_compare_and_swap(op)
+    order = op.take("volatile", "relaxed", "acquire", "cv")
+    strong = polls_a_flag(op) if order == "volatile" else bool(order)
+    strong = strong or seeds_compare_and_swap(op)
     take_scope(op)
     kind = op.type()
     dtype, address = DTYPES[kind], op.address(op.operands[1], space)
     writes = [op.writer(text, kind) for text in op.vector(op.operands[0])]
     count = len(writes)
 
-    def run(m: "Machine") -> None:
-        values = access.load(m, space, address(m), dtype, count, counted=is_data, strong=strong)
+    def deal(m: "Machine", values: Array) -> None:
         for position, write in enumerate(writes):
             write(m, values[..., position])
+
+    def run(m: "Machine") -> None:
+        access.load(m, space, address(m), dtype, count, counted=is_data, strong=strong, into=deal)
 
     return run
 
@@ -82,11 +86,12 @@ def _store(op: Op) -> Run:
     order, scope, kind = op.take("volatile", "relaxed", "release"), take_scope(op), op.type()
     address = op.address(op.operands[0], space)
     reads = [op.reader(text, kind) for text in op.vector(op.operands[1])]
+    op.stored = values = lambda m: stack([read(m) for read in reads])
 
     def run(m: "Machine") -> None:
         if order == "release":
-            m.clocks.publish(m.mask, scope)
-        access.store(m, space, address(m), stack([read(m) for read in reads]), strong=bool(order))
+            m.launch.flags.publish(m, scope)
+        access.store(m, space, address(m), values(m), strong=bool(order))
 
     return run
 

@@ -13,6 +13,7 @@ import numpy as np
 from ..groups import Groups
 from ..machine import Machine
 from ..ops import Op
+from .fences import Fences
 
 _NO_TICKET = np.zeros((1, 1, 1), np.int64)
 
@@ -29,8 +30,7 @@ class Product:
 class InFlight(Groups):
     def __init__(self, m: Machine) -> None:
         super().__init__(m)
-        self.fenced = np.zeros((1, 1, 1), bool)
-        self._machine = m
+        self.fences = Fences(m)
         self._products: dict[int, Product] = {}
         self._tickets = 0
         self._issued = self._finished = _NO_TICKET
@@ -46,18 +46,21 @@ class InFlight(Groups):
         _stamp(self._results, product.accumulators, ticket, m.mask)
         _stamp(self._factors, product.factors, ticket, m.mask)
         self.add(m.mask, lambda due: self._finish(number, due))
-        m.watcher = self._watch
+        if not m.launch.is_rehearsal:  # unoptimised code saves its accumulators at once
+            m.watcher = self._watch
 
     def _finish(self, number: int, due: np.ndarray) -> None:
         self._finished = np.maximum(self._finished, due * number)
         if (self._finished >= self._issued).all():
-            self._machine.watcher = None
             self._products.clear()
             self._results.clear()
             self._factors.clear()
 
     def _watch(self, m: Machine, op: Op) -> None:
         if op.name == "wgmma.mma_async":  # may add to the accumulators of an earlier one
+            return
+        self.fences.watch(m, op)
+        if not self._products:
             return
         # The compiler copies registers freely; ptxas removes the copies later.
         if op.name == "mov" and len(op.reads) == len(op.writes) == 1:

@@ -4,10 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ...errors import KernelError
 from .. import access
 from ..convergence import converged
 from ..machine import Machine
+from ..masks import any_lane
 from ..ops import Op, Run, instruction
+from ..regions import locate
 from .fragments import WARP, Fragment, fragment
 from .registers import matrix_reader, matrix_writer
 
@@ -21,7 +24,7 @@ def load_matrices(op: Op) -> Run:
     write = matrix_writer(op, op.operands[0], layout, ELEMENT)
 
     def run(m: Machine) -> None:
-        write(m, access.load(m, space, rows(m), ELEMENT, count=8, by="warp"))
+        access.load(m, space, rows(m), ELEMENT, count=8, by="warp", into=write)
 
     return run
 
@@ -55,12 +58,26 @@ def _take_layout(op: Op) -> Fragment:
 def _row_addresses(
     op: Op, text: str, space: str, layout: Fragment
 ) -> Callable[[Machine], np.ndarray]:
-    """Lane r gives the address of row r; the addresses of any further lanes are ignored."""
+    """Lane r gives the address of row r; the addresses of any further lanes are not read."""
     address = op.address(text, space)
     rows = layout.shape[0]
+    checks_all = rows < WARP and op.function.kernel.module.target == 75
 
     def read(m: Machine) -> np.ndarray:
         lanes = address(m)
+        if checks_all:
+            _check_spare_lanes(m, space, lanes[:, :, :rows], lanes)
         return lanes[:, :, :rows] if lanes.shape[2] == WARP else lanes.repeat(rows, axis=2)
 
     return read
+
+
+def _check_spare_lanes(m: Machine, space: str, rows: np.ndarray, lanes: np.ndarray) -> None:
+    locate(m, space, rows, 16, any_lane(m.mask))  # a fault on any GPU
+    try:
+        locate(m, space, lanes, 16, any_lane(m.mask))
+    except KernelError as error:
+        raise KernelError(
+            f"{error}\nOn Turing (sm_75), ldmatrix needs a valid address in all 32 lanes, even "
+            "those whose rows it does not load. Let them repeat the addresses of the first lanes."
+        ) from None

@@ -42,6 +42,7 @@ def multiply(op: Op) -> Run:
         read_a = _register_operand(op, a_text, layout_of(op, name, "A"), a_type)
     else:
         read_a = SharedOperand(op, a_text, M, a_type, k_major[0]).read
+    registers = [text for text in op.vector(d_text) + a_registers if text.startswith("%")]
     product = Product(
         op,
         accumulators=frozenset(op.slot(text) for text in op.vector(d_text)),
@@ -50,9 +51,7 @@ def multiply(op: Op) -> Run:
 
     def run(m: Machine) -> None:
         in_flight = m.state(InFlight)
-        unfenced = m.mask & ~in_flight.fenced
-        if unfenced.any():
-            raise m.fault("wgmma.fence must come before a warpgroup's first wgmma", unfenced)
+        in_flight.fences.check(m, registers)
         a, b = read_a(m, in_flight), read_b(m, in_flight).transpose(0, 2, 1)
         c = of_running_warps(m, read_c(m))
         c[~of_running_warps(m, accumulate(m))[:, 0]] = 0
@@ -66,12 +65,7 @@ def multiply(op: Op) -> Run:
 @instruction("wgmma.fence")
 def fence(op: Op) -> Run:
     _synchronise(op)
-
-    def run(m: Machine) -> None:
-        in_flight = m.state(InFlight)
-        in_flight.fenced = in_flight.fenced | m.mask
-
-    return run
+    return lambda m: m.state(InFlight).fences.fence(m)
 
 
 @instruction("wgmma.commit_group")
@@ -84,7 +78,12 @@ def commit(op: Op) -> Run:
 def wait(op: Op) -> Run:
     _synchronise(op)
     left_running = op.integer(op.operands[0])
-    return lambda m: m.state(InFlight).wait(m.mask, left_running)
+
+    def run(m: Machine) -> None:
+        m.state(InFlight).wait(m.mask, left_running)
+        m.state(InFlight).fences.wait(m)
+
+    return run
 
 
 def _synchronise(op: Op) -> None:

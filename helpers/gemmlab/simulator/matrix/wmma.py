@@ -79,9 +79,11 @@ def load_fragment(op: Op) -> Run:
     tile = _Tile(op, pointer=op.operands[1])
     write = matrix_writer(op, op.operands[0], tile.layout, tile.dtype)
 
-    def run(m: Machine) -> None:
-        chunks = access.load(m, tile.space, tile.addresses(m), tile.dtype, tile.chunk, by="warp")
+    def deal(m: Machine, chunks: np.ndarray) -> None:
         write(m, tile.from_chunks(chunks))
+
+    def run(m: Machine) -> None:
+        access.load(m, tile.space, tile.addresses(m), tile.dtype, tile.chunk, by="warp", into=deal)
 
     return run
 

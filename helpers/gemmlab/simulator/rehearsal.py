@@ -1,0 +1,82 @@
+"""Runs a few blocks of a kernel as compiled without optimisation, to find what that hides.
+
+The optimiser may give an unset value any value that it likes: `int sum; sum += x` becomes 0, and
+`float sum; sum += x` becomes NaN. It also merges barriers, and drops accesses past an array.
+"""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+from ..errors import KernelError
+from .budget import Budget, TooLarge
+from .kernel import Globals, Kernel
+from .launch import Dimensions, Launch
+from .masks import WARP
+from .ptx import Module
+
+WORK = 4e9  # for all the rehearsals of one kernel: a few seconds
+_MOST_REHEARSALS = 8
+
+
+class _Rehearsal(Launch):
+    """Only the first cluster and the last, which has the ragged edges. It leaves no trace."""
+
+    is_rehearsal = True
+
+    def confine(self, work: float) -> None:
+        threads = self.cluster_size * self.warps * WARP
+        self.budget = Budget(len(self._batches()) * threads, threads, work)
+
+    def _batches(self) -> deque[tuple[int, int]]:
+        starts = sorted({0, self.blocks - self.cluster_size})
+        return deque((start, start + self.cluster_size) for start in starts)
+
+    def _run_batches(self) -> None:
+        try:
+            super()._run_batches()
+        finally:
+            self.undo()
+
+
+class Rehearsals:
+    def __init__(self, compile_ptx: Callable[[], str], patience: float = 1) -> None:
+        """`compile_ptx` gives the unoptimised PTX, or "". `patience` scales the work allowed."""
+        self._compile_ptx = compile_ptx
+        self._work = WORK * patience
+        self._kernels: dict[str, Kernel] = {}
+        self._spent: dict[str, float] = {}
+
+    @cached_property
+    def _module(self) -> Module:
+        return Module(self._compile_ptx())
+
+    @cached_property
+    def _globals(self) -> Globals:
+        return Globals(self._module)
+
+    def run(
+        self,
+        name: str,
+        params: Sequence[bytes],
+        grid: Dimensions,
+        block: Dimensions,
+        shared: int,
+        multiprocessors: int,
+    ) -> None:
+        """Raise a fault of the source. Any other is left for the real launch to find."""
+        spent = self._spent.get(name, 0)
+        if spent >= self._work or name not in self._module.definitions:
+            return
+        if name not in self._kernels:
+            definition = self._module.definitions[name]
+            self._kernels[name] = Kernel(self._module, self._globals, definition)
+        self._kernels[name].set_parameters(params)
+        launch = _Rehearsal(self._kernels[name], grid, block, shared, False, multiprocessors)
+        launch.confine(self._work - spent)
+        try:
+            launch.run()
+        except (KernelError, TooLarge) as error:
+            if error is launch.source_fault:
+                raise
+        self._spent[name] = spent + max(launch.budget.done, self._work / _MOST_REHEARSALS)
