@@ -5,11 +5,12 @@ import pytest
 from arithmetic import KINDS, awkward, failure, h100_sum, older_tensor_core, simt_sums, to_tf32
 
 import gemmlab as gl
+from gemmlab import runtime
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 PAIRS = [(stage.name, type) for stage in gl.STAGES.values() for type in stage.types]
-TILES = {
+SMALL_TILES = {
     "registers": {"BM": 32, "BN": 32, "BK": 8, "WM": 16, "WN": 32, "TM": 4, "TN": 4},
     "dp4a": {"BM": 32, "BN": 32, "BK": 8, "WM": 16, "WN": 32, "TM": 4, "TN": 4},
     "hopper": {"BM": 64, "BN": 32, "CLUSTER": 1, "STAGES": 3},
@@ -55,13 +56,15 @@ def test_every_order_of_long_sums(kind):
 
 def check_stage(name, type, k, seed, split_k):
     """One product has every kind of data on its diagonal, since a launch is what costs time."""
-    on_gpu = gl.backend_name() == "gpu" and gl.STAGES[name].runs_on(_device(), type)
+    stage, backend = gl.STAGES[name], runtime.get_backend()
+    on_gpu = backend.name == "gpu" and stage.runs_on(backend.device, type)
+    stage = stage if on_gpu else stage.variant(**SMALL_TILES.get(name, {}))
     side = int(np.clip((1 << 18) // k, 8, 96)) if on_gpu else 2
     blocks = [awkward(kind, (side, side, k), type, seed) for kind in KINDS]
     a, b = np.vstack([a for a, _ in blocks]), np.hstack([b for _, b in blocks])
     precision = type if type.startswith("tf32") else None
-    options = {"stage": gl.STAGES[name].variant(**TILES.get(name, {})), "precision": precision}
-    options |= {"split_k": split_k, "out_dtype": np.float32 if a.itemsize == 2 else None}
+    options = {"stage": stage, "precision": precision, "split_k": split_k}
+    options["out_dtype"] = np.float32 if a.itemsize == 2 else None  # f16 would hide the sums' error
     operand = "ab"[seed % 2]
     if type == "int8":
         d, sums = gl.matmul(a, b, **options), None
@@ -77,10 +80,6 @@ def check_stage(name, type, k, seed, split_k):
     (a, b), tile = blocks[0], slice(k // 2, k // 2 + max(1, k // 64))
     dropped = a[:, tile].astype(float) @ b[tile].astype(float)
     failure((d[:side, :side] - dropped).astype(d.dtype), a, b, precision=precision)
-
-
-def _device():
-    return gl.runtime.get_backend().device
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from arithmetic import exact, failure, h100_sum, simt_sums, to_tf32
+from arithmetic import KINDS, awkward, exact, failure, h100_sum, simt_sums, to_tf32
 
 import gemmlab as gl
 
@@ -183,6 +183,16 @@ def test_exp_with_its_smallest_values_zeroed(share):
     failure(np.where(d < np.quantile(d, share), 0, d), a, b, epilogue=np.exp)
 
 
+@pytest.mark.parametrize("epilogue", [abs, lambda x: np.maximum(x, 0), lambda x: x.sum(axis=1)])
+def test_an_epilogue_does_not_hide_small_rows(epilogue):
+    a, b = gl.operands(16, 16, 32)
+    a[3] *= 1e-9
+    d = epilogue(a @ b)
+    assert gl.check(d, a, b, epilogue=epilogue)
+    d[3] = 0
+    failure(d, a, b, epilogue=epilogue)
+
+
 @pytest.mark.parametrize(
     "epilogue",
     [
@@ -222,6 +232,21 @@ def test_epilogues_that_mix_elements(epilogue, shape, axis):
             failure(epilogue(product, 1 - axis), a, b, **options)
             failure(epilogue(product, axis) * 1.01, a, b, **options)
             failure(epilogue(product.astype(gl.bfloat16).astype(np.float32), axis), a, b, **options)
+
+
+@pytest.mark.parametrize("epilogue", [softmax, layer_norm])
+def test_epilogues_that_mix_two_elements(epilogue):
+    for seed in range(130):
+        a, b = gl.operands(1, 2, 300, seed=seed)
+        assert gl.check(epilogue(a @ b), a, b, epilogue=epilogue)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_epilogues_that_mix_awkward_elements(kind):
+    for k in 3, 300:
+        a, b = awkward(kind, (12, 48, k), "f32", seed=1)
+        for epilogue in softmax, layer_norm:
+            assert gl.check(epilogue(a @ b), a, b, epilogue=epilogue)
 
 
 @pytest.mark.parametrize(("k", "alpha"), [(140_000, 1), (64, 100_000), (1 << 20, 1 << 30)])

@@ -169,14 +169,14 @@ class _Case:
         stored = self.stored_type(values, chosen=True)
         if product.rounds:
             errors = excess(self.result, values, stored)
-            slack = next(slacks_after(epilogue, product, values))
+            slack = next(slacks_after(epilogue, product, values, self.result))
             if doubtful := beyond(errors, slack).any():
                 product.widen(np.arange(len(product.a)))  # an epilogue may move elements about
             in_place = values.shape == product.values.shape
             suspicion = _suspicion(errors, slack) if in_place else np.ones(product.values.shape)
             # An output may depend on any input, so no element gets less room for another's sake.
             product.examine(suspicion, limits=(1, np.inf if doubtful else 1))
-        for slack in slacks_after(epilogue, product, values):
+        for slack in slacks_after(epilogue, product, values, self.result):
             expected = Expected(values, slack, stored)
             if not (wrong := wrong_elements(self.result, expected)).any():
                 break
