@@ -20,10 +20,7 @@ extern "C" __global__ void __launch_bounds__(256)
 
   const int top = blockIdx.y * BM, left = blockIdx.x * BN;
   const int warp = threadIdx.x / 32, lane = threadIdx.x % 32, warpgroup = warp / 4;
-  if (threadIdx.x == 0) {
-    full.init(1);
-    publish_barriers();
-  }
+  if (threadIdx.x == 0) full.init(1);
   __syncthreads();  // the barrier exists before anyone waits on it
 
   float acc[BN / 2] = {};

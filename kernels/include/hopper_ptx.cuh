@@ -56,7 +56,7 @@ struct alignas(8) Barrier {
   }
 };
 
-// Lets the copy engine and the other blocks of the cluster see barriers that were just set up.
+// Lets the other blocks of the cluster see barriers that were just set up. See sync_cluster.
 __device__ inline void publish_barriers() {
   asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
 }

@@ -27,7 +27,7 @@ extern "C" __global__ void gemm(const __grid_constant__ TensorMap a_map,
   __shared__ __align__(1024) SwizzledTile<BN, 64, false> b_tile;
   __shared__ Barrier full;
   const int top = blockIdx.y * 64, left = blockIdx.x * BN, t = threadIdx.x;
-  if (t == 0) full.init(1), publish_barriers();
+  if (t == 0) full.init(1);
   __syncthreads();
 
   float acc[BN / 2] = {};

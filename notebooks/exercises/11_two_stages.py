@@ -21,7 +21,7 @@ extern "C" __global__ void gemm(const __grid_constant__ TensorMap a_map,
                                 const __grid_constant__ TensorMap b_map, float* d, int steps) {
   __shared__ __align__(1024) SwizzledTile<64, 64, true> a_tiles[2], b_tiles[2];
   __shared__ Barrier full[2];
-  if (threadIdx.x < 2) full[threadIdx.x].init(1), publish_barriers();
+  if (threadIdx.x < 2) full[threadIdx.x].init(1);
   __syncthreads();
 
   auto fetch = [&](int step) {

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .masks import WARP, Array, Mask, expand, first_of, some
+from .masks import WARP, Array, Mask, expand, first_of, some, widened
 from .memory import RANK_SHIFT
 from .ops import Op
 from .ordering import (
@@ -47,8 +47,8 @@ class MBarrier:
     waits: dict[int, tuple[int, Op]] = field(default_factory=dict)  # by warp: phase seen, where
 
     def learn(self, knowledge: Array) -> None:
-        if (extra := knowledge.shape[1] - self.gathering.shape[1]) > 0:
-            self.gathering = np.pad(self.gathering, [(0, 0), (0, extra)])
+        if knowledge.shape[1] > self.gathering.shape[1]:
+            self.gathering = widened(self.gathering, knowledge.shape[1])
         self.gathering = np.maximum(self.gathering, knowledge)
 
     def complete_if_due(self) -> None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from .masks import ALL, LANES, NONE, WARP, Array, Mask, any_lane, expand, simplify, some
+from .masks import ALL, LANES, NONE, WARP, Array, Mask, any_lane, expand, simplify, some, widened
 
 if TYPE_CHECKING:
     from .machine import Machine
@@ -66,8 +66,7 @@ class Clocks:
         slot = self.known.shape[-1]
         if slot == MAX_SLOTS:
             raise self.m.op.unsupported(f"more than {MAX_SLOTS - self.warps - 1} mbarriers")
-        more = [(0, 0)] * 3 + [(0, 1)]
-        self.known, self._older = np.pad(self.known, more), np.pad(self._older, more)
+        self.known, self._older = widened(self.known, slot + 1), widened(self._older, slot + 1)
         return slot
 
     def warps_of(self, mask: Mask) -> tuple[Array, Array]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from . import budget
 from .function import align_up
-from .masks import ALL, Array, Mask, expand, first_of, project, simplify, some
+from .masks import ALL, Array, Mask, expand, first_of, project, simplify, some, widened
 from .memory import (
     LOCAL_WINDOW,
     POISON,
@@ -162,9 +162,8 @@ class LocalRegion(Region):
         held = self.stacks.shape[-1]
         if size > held:
             stride = align_up(max(size, min(2 * held, self.most)), 32)
-            more = [(0, 0)] * 3 + [(0, stride - held)]
-            self.stacks = np.pad(self.stacks, more, constant_values=POISON)
-            self.known_stacks = np.pad(self.known_stacks, more)
+            self.stacks = widened(self.stacks, stride, POISON)
+            self.known_stacks = widened(self.known_stacks, stride)
             self.origins = np.append(self.origins, np.empty(stride - held, object))
             self.bytes, self.known = self.stacks.reshape(-1), self.known_stacks.reshape(-1)
             self.starts = np.arange(0, self.bytes.size, stride).reshape(self.shape)
