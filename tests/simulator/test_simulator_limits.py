@@ -136,7 +136,7 @@ STACKS = {
 def test_a_stack_overflow_is_found_in_little_memory(name, little_memory):
     broken, mended = twins(STACKS[name])
     out = np.zeros(1024, np.int32)
-    message = fault(broken, out, 8, grid=32, block=1024)
+    message = fault(broken, out, 8, grid=32, block=1024, rehearse=True)
     assert "stack overflow" in message
     assert_blames(message, broken)
     run(mended, out, 8, grid=2, block=1024)

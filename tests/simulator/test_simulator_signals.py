@@ -111,6 +111,14 @@ BUGS = {
         1,
         2 * (63 - I) + 1,
     ),
+    "a conditional barrier after mbarrier.init": (
+        """INIT(64);
+        if (t < «32|n») __syncthreads();  // here
+        ARRIVE(); WAIT(); out[t] = t;""",
+        "divergent barrier",
+        1,
+        I,
+    ),
     "one lane arrives for its warp's writes": (
         """INIT(1); __syncthreads();
         if (t < 32) { s[t] = t; «|__syncwarp();» if (t == 0) ARRIVE(); }  // there

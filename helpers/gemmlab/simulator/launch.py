@@ -73,6 +73,7 @@ class Launch:
         self.flags = Flags(self.blocks, self.warps, self.cluster_size)
         self.lane_times = LaneTimes()
         self.unjudged: dict[Shadow, None] = {}
+        self._machines: set[Machine] = set()  # those that have not ended
         self._regions: dict[int, GlobalRegion] = {}
         self._backups: dict[GlobalRegion, tuple[Array, Array | None]] = {}
         self.source_fault: KernelError | None = None
@@ -85,6 +86,8 @@ class Launch:
             self.undo()
             raise
         finally:
+            while self._machines:
+                self._machines.pop().dismantle()
             for region in self._regions.values():
                 region.shadow.forget_reads(NEVER + 1)  # they refer back to the allocation
             self._regions.clear()
@@ -120,6 +123,7 @@ class Launch:
             if waiting and (not running or (paused and has_room)):
                 start, end = waiting.popleft()
                 m = Machine(self, start, end - start)
+                self._machines.add(m)
                 running.appendleft((m, m.scheduler.run()))
             elif all(m.scheduler.loops.stuck_at == self.progress for m, _ in running):
                 raise running[0][0].scheduler.loops.deadlock()
@@ -129,6 +133,7 @@ class Launch:
                 running.append((m, steps))
             else:
                 self.budget.end_batch(m)
+                self._machines.remove(m)
                 m.dismantle()
 
     def tick(self, op: Op) -> int:

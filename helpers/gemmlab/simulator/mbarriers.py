@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from .divergence import skipped_barrier
 from .masks import WARP, Array, Mask, expand, first_of, some, widened
 from .memory import RANK_SHIFT
 from .ops import Op
@@ -136,8 +137,9 @@ class MBarriers:
         if barrier.initialised >> TIME_SHIFT > m.clocks.settled and some(
             early := ~m.clocks.ordered(stamp, who)
         ):
-            raise m.fault_of(
-                first_of(early, who)[0],
+            (thread,) = first_of(early, who)
+            raise skipped_barrier(m, thread, m.op) or m.fault_of(
+                thread,
                 f"race on an mbarrier: no barrier lies between this use and its initialisation at "
                 f"{m.launch.op_at(barrier.initialised).where}",
             )

@@ -12,11 +12,12 @@ from ..errors import KernelError
 from .budget import Budget, TooLarge
 from .kernel import Globals, Kernel
 from .launch import Dimensions, Launch
-from .masks import WARP
+from .masks import WARP, Array
 from .ptx import Module
 
 WORK = 4e9  # for all the rehearsals of one kernel: a few seconds
 _MOST_REHEARSALS = 8
+_POINTER_BYTES = 8  # launches that differ only in their arrays are rehearsed once
 
 
 class _Rehearsal(Launch):
@@ -32,6 +33,11 @@ class _Rehearsal(Launch):
         starts = sorted({0, self.blocks - self.cluster_size})
         return deque((start, start + self.cluster_size) for start in starts)
 
+    def special(self, name: str, blocks: Array, threads: Array) -> Array | int | None:
+        if name.startswith("%reserved_smem"):  # cooperative groups ask, and seldom use the answer
+            return 0
+        return super().special(name, blocks, threads)
+
     def _run_batches(self) -> None:
         try:
             super()._run_batches()
@@ -45,6 +51,7 @@ class Rehearsals:
         self._compile_ptx = compile_ptx
         self._work = WORK * patience
         self._kernels: dict[str, Kernel] = {}
+        self._passed: set[tuple[object, ...]] = set()
         self._spent: dict[str, float] = {}
 
     @cached_property
@@ -66,7 +73,8 @@ class Rehearsals:
     ) -> None:
         """Raise a fault of the source. Any other is left for the real launch to find."""
         spent = self._spent.get(name, 0)
-        if spent >= self._work or name not in self._module.definitions:
+        case = name, grid, block, *(each for each in params if len(each) < _POINTER_BYTES)
+        if case in self._passed or spent >= self._work or name not in self._module.definitions:
             return
         if name not in self._kernels:
             definition = self._module.definitions[name]
@@ -79,4 +87,5 @@ class Rehearsals:
         except (KernelError, TooLarge) as error:
             if error is launch.source_fault:
                 raise
+        self._passed.add(case)
         self._spent[name] = spent + max(launch.budget.done, self._work / _MOST_REHEARSALS)
