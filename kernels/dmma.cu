@@ -1,8 +1,10 @@
 // f64 on tensor cores with mma.sync, where each lane loads its own elements of the fragments.
 // MMA_M picks the instruction: 8 for m8n8k4, or 16 for Hopper's m16n8k4.
 
-#ifndef BM  // the stage passes its own settings; these serve when the file is loaded alone
+#ifndef TYPE  // the stage passes its own settings; these serve when the file is loaded alone
 #define TYPE F64
+#endif
+#ifndef BM
 constexpr int BM = 64, BN = 64, BK = 16, WM = 32, WN = 32, STAGES = 3, BLOCKS_PER_SM = 1, MMA_M = 8;
 #endif
 #include "params.cuh"
@@ -13,6 +15,7 @@ using ATile = PaddedTile<BM, BK, A_K_MAJOR, 4>;
 using BTile = PaddedTile<BN, BK, B_K_MAJOR, 4>;
 #include "pipeline.cuh"
 
+static_assert(TYPE == F64, "TYPE must be F64");
 static_assert(MMA_M == 8 || MMA_M == 16, "MMA_M must be 8 or 16");
 
 struct Warp {

@@ -1,7 +1,10 @@
 // int8 on the ordinary arithmetic units: the loop of registers.cu, run on 32-bit words that each
 // hold four neighbours along K. Both operands are K-major, with K padded to a multiple of four.
 
+#ifdef TYPE
+enum class Types { INT8 } constexpr ASKED_FOR = Types::TYPE;  // no other type compiles
 #undef TYPE
+#endif
 #define TYPE INT32
 #ifndef B_K_MAJOR
 #define B_K_MAJOR 1

@@ -2,25 +2,33 @@
 // filled through the copy engine. Each consumer warpgroup multiplies 64 rows of them with wgmma.
 // Blocks stay on their SMs and take tile after tile, and the blocks of a cluster share tiles of B.
 
-#ifndef BM  // the stage passes its own settings; these serve when the file is loaded alone
+#ifndef TYPE  // the stage passes its own settings; these serve when the file is loaded alone
 #define TYPE F16
+#endif
+#ifndef BM
 #define BN 256
 #define CLUSTER 2
 constexpr int BM = 128, BK = 64, STAGES = 4, TMA_STORE = 0;
 #endif
 #include "params.cuh"
 // To fuse an epilogue of your own, define it here. epilogue.cuh says how.
+#include "claim.cuh"
 #include "hopper_epilogue.cuh"
 #include "k_sums.cuh"
+#include "redo_in_f32.cuh"
 #include "tf32x3.cuh"
 #include "wgmma.cuh"
 
 #ifndef ZIGZAG  // turn back at each end, to begin with what is freshest in L2
 #define ZIGZAG 1
 #endif
+#ifndef LOW_SCALE  // for tf32x3: what pack.cu has multiplied the low parts of B by
+#define LOW_SCALE 1
+#endif
 constexpr int STEPS = BK / FRAGMENT_K;
 constexpr int CONSUMER_WARPS = BM / 16, THREADS = 32 * CONSUMER_WARPS + 128;
 constexpr int B_PARTS = TYPE == TF32X3 ? 2 : 1;  // high and low
+static_assert(sizeof(In) < 4 || MAY_OVERFLOW, "TYPE must be F16, BF16, TF32, TF32X3 or INT8");
 static_assert(BM == 64 || BM == 128, "BM must be 64 or 128: one or two consumer warpgroups");
 static_assert(BK * sizeof(In) % 128 == 0, "BK must be a multiple of the swizzle's 128 bytes");
 static_assert(CLUSTER == 1 || CLUSTER == 2 || CLUSTER == 4, "a cluster has 1, 2 or 4 blocks");
@@ -60,7 +68,9 @@ __device__ void for_each_tile(const Params& p, Visit visit) {
   const unsigned tiles = ceil_div(p.m, BM * CLUSTER) * ceil_div(p.n, BN);
   const unsigned rank = blockIdx.x % CLUSTER;
   for (unsigned work = blockIdx.x / CLUSTER; work < tiles * p.slices; work += gridDim.x / CLUSTER) {
-    Tile tile = find_tile<BM * CLUSTER, BN>(p, work % tiles, work / tiles);
+    const bool leads = rank == 0 && threadIdx.x == 0;
+    const int slice = claim_slice(p, work % tiles, tiles * CLUSTER, work / tiles, leads);
+    Tile tile = find_tile<BM * CLUSTER, BN>(p, work % tiles, slice);
     if (ZIGZAG && tile.row / (GROUP * BM * CLUSTER) % 2) tile.col = (p.n - 1) / BN * BN - tile.col;
     tile.row += rank * BM;
     tile.index = tile.index * CLUSTER + rank;
@@ -144,10 +154,13 @@ __device__ inline void multiply(Accumulator& acc, Fragment<true> (&a)[STEPS], St
                                 bool keep) {
   auto b = [&](int part, int step) { return descriptor(stage.b[part], 0, step * FRAGMENT_K); };
   if constexpr (TYPE == TF32X3) {
+    // Each of the three products has one factor that is scaled up.
     Fragment<true> high[STEPS], low[STEPS];
 #pragma unroll
     for (int step = 0; step < STEPS; ++step) {
-      split_fragment(a[step], high[step], low[step]);
+      split_fragment(scaled(a[step], LOW_SCALE), high[step], low[step]);
+      a[step] = a[step].rounded_to_tf32();
+      fragment_is_ready(a[step]);
       fragment_is_ready(high[step]);
       fragment_is_ready(low[step]);
     }
@@ -157,7 +170,7 @@ __device__ inline void multiply(Accumulator& acc, Fragment<true> (&a)[STEPS], St
 #pragma unroll
     for (int step = 0; step < STEPS; ++step) {
       wgmma(product, low[step], b(0, step), step > 0);
-      wgmma(product, high[step], b(B_PARTS - 1, step), true);
+      wgmma(product, a[step], b(B_PARTS - 1, step), true);
     }
 #pragma unroll
     for (int step = 0; step < STEPS; ++step) wgmma(product, high[step], b(0, step), true);
@@ -165,7 +178,7 @@ __device__ inline void multiply(Accumulator& acc, Fragment<true> (&a)[STEPS], St
     wgmma_wait<0>();
     accumulator_is_ready(product);
 #pragma unroll
-    for (int i = 0; i < BN / 2; ++i) acc[i] += product[i];
+    for (int i = 0; i < BN / 2; ++i) acc[i] += product[i] * (1.0f / LOW_SCALE);
   } else {
 #pragma unroll
     for (int step = 0; step < STEPS; ++step) a[step] = a[step].rounded_to_tf32();
@@ -205,7 +218,7 @@ struct StageSums {
         Fragment<true> fragment;
         const int mn = 16 * band(i), k = step % STEPS * FRAGMENT_K;
         SUM_A ? fragment.load(stage.a, mn, k) : fragment.load(stage.b[step / STEPS], mn, k);
-        sums[i].add(fragment);
+        sums[i].add(step < STEPS ? fragment : scaled(fragment, 1.0f / LOW_SCALE));
       }
     }
   }
@@ -219,11 +232,27 @@ struct StageSums {
   }
 };
 
+__device__ inline void redo_overflows(const Params& p, const Tile& tile, Accumulator& acc,
+                                      int top) {
+  auto b_at = [&](int col, int k) {
+    const float low = B_PARTS == 2 ? global_element<true>(p.b, p.n + col, k) : 0;
+    return global_element<true>(p.b, col, k) + low * (1.0f / LOW_SCALE);
+  };
+  Accumulator sums;  // in local memory, since registers cannot be indexed by a variable
+  memcpy(sums, acc, sizeof acc);
+#pragma unroll 1
+  for (int i = 0, lane = threadIdx.x % 32; i < BN / 2; ++i) {
+    const int row = top + i / 2 % 2 * 8 + lane / 4, col = i / 4 * 8 + lane % 4 * 2 + i % 2;
+    redo_in_f32(p, tile, row, tile.col + col, sums[i], b_at);
+  }
+  memcpy(acc, sums, sizeof acc);
+}
+
 __device__ inline void consume(const Params& p, const Maps& maps, Shared& shared, int warp) {
   Cursor at;
   BoxQueue<!A_IN_REGISTERS> boxes(maps.d, shared.staging[warp]);
+  Accumulator acc = {};  // if it starts unset, NVRTC 12.8 makes each wgmma wait for the last
   for_each_tile(p, [&](const Tile& tile) {
-    Accumulator acc;
     if (TYPE == TF32X3) memset(acc, 0, sizeof acc);  // the other types' first wgmma does this
     StageSums sums(p, tile, warp);
     const int top = computed_now(first_loaded_row(p, tile) + 16 * warp);  // while tiles arrive
@@ -255,6 +284,7 @@ __device__ inline void consume(const Params& p, const Maps& maps, Shared& shared
       release(shared.empty[last_stage]);
     }
     accumulator_is_ready(acc);
+    if (MAY_OVERFLOW && __any_sync(0xffffffff, !all_finite(acc))) redo_overflows(p, tile, acc, top);
 
     const Turn turn(p, tile);
     if (top >= tile.row && top < p.m) {

@@ -1,8 +1,10 @@
 // Tensor cores with mma.sync, fed by ldmatrix from swizzled tiles: f16, bf16, tf32 and int8.
 // Every type's instruction is 16×8 and 32 bytes deep, so one loop serves them all.
 
-#ifndef BM  // the stage passes its own settings; these serve when the file is loaded alone
+#ifndef TYPE  // the stage passes its own settings; these serve when the file is loaded alone
 #define TYPE F16
+#endif
+#ifndef BM
 constexpr int BM = 128, BN = 128, BK = 32, WM = 64, WN = 64, STAGES = 3, BLOCKS_PER_SM = 1;
 #endif
 #include "params.cuh"
@@ -30,17 +32,20 @@ __device__ inline void mma(Acc (&acc)[4], const Fragment<true>& a, const Fragmen
 #elif TYPE == TF32
   mma_m16n8k8_tf32(acc, a.rounded_to_tf32().r, b.rounded_to_tf32().r + 2 * side);
 #elif TYPE == TF32X3
+  constexpr float SCALE = 1024;
   Fragment<true> a_high, a_low;
   Fragment<false> b_high, b_low;
-  split_fragment(a, a_high, a_low);
-  split_fragment(b, b_high, b_low);
+  split_fragment(scaled(a, SCALE), a_high, a_low);
+  split_fragment(scaled(b, SCALE), b_high, b_low);
   // Tensor cores truncate as they add, so the long sum is left to ordinary additions.
   float product[4] = {};
   mma_m16n8k8_tf32(product, a_low.r, b_high.r + 2 * side);
   mma_m16n8k8_tf32(product, a_high.r, b_low.r + 2 * side);
   mma_m16n8k8_tf32(product, a_high.r, b_high.r + 2 * side);
 #pragma unroll
-  for (int i = 0; i < 4; ++i) acc[i] += product[i];
+  for (int i = 0; i < 4; ++i) acc[i] += product[i] * (1 / (SCALE * SCALE));
+#else
+#error "TYPE must be F16, BF16, TF32, TF32X3 or INT8"
 #endif
 }
 
@@ -101,9 +106,9 @@ struct SummingWarp : Warp {
 
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM) gemm(const Params p) {
   if constexpr (PERSISTENT) return persistent_gemm<Warp>(p);
-  const Tile tile = find_tile<BM, BN>(p, blockIdx.x, blockIdx.y);
-  if (!owns_sums(tile)) return pipelined_gemm<Warp>(p);
+  if (!owns_sums(find_tile<BM, BN>(p, blockIdx.x, blockIdx.y))) return pipelined_gemm<Warp>(p);
 
+  const Tile tile = find_tile<BM, BN>(p, blockIdx.x, claim_slice(p));
   SummingWarp warp;
   main_loop(p, tile, warp);
   const Turn turn(p, tile);

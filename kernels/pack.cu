@@ -5,6 +5,10 @@
 #include "tf32x3.cuh"
 #include "types.cuh"
 
+#ifndef LOW_SCALE  // of the low tf32 parts
+#define LOW_SCALE 1
+#endif
+
 struct Job {
   const In* from;
   long long line_stride, element_stride;
@@ -46,6 +50,15 @@ __device__ inline Words load_chunk(const In* line, long long stride, int at, int
   return bit_cast<Words>(chunk);
 }
 
+// The two parts must add up to x even at the ends of the range, for redo_in_f32.cuh.
+__device__ inline void split(float x, unsigned& high, unsigned& low) {
+  const float largest = __uint_as_float(0x7f7fe000), clamped = fmaxf(-largest, fminf(x, largest));
+  split_tf32(__float_as_uint(clamped), high, low, LOW_SCALE);
+  low &= TF32_BITS;  // a sum along K would not ignore the other bits
+  if (x != clamped || fabsf(x) < 0x1p-140f)
+    low = __float_as_uint((x - __uint_as_float(high)) * LOW_SCALE);
+}
+
 __device__ inline void store_chunk(const Job& job, int line, int at, Words chunk) {
   if (line >= job.lines || at >= job.width) return;
   In* const to = job.to + line * job.pitch + at;
@@ -58,10 +71,7 @@ __device__ inline void store_chunk(const Job& job, int line, int at, Words chunk
   if (TYPE == F32 && job.split) {
     Words low;
 #pragma unroll
-    for (int i = 0; i < 4; ++i) {
-      split_tf32(chunk.at[i], chunk.at[i], low.at[i]);
-      low.at[i] &= TF32_BITS;  // a sum along K would not ignore the other bits
-    }
+    for (int i = 0; i < 4; ++i) split(__uint_as_float(chunk.at[i]), chunk.at[i], low.at[i]);
     *reinterpret_cast<Words*>(to + job.lines * job.pitch) = low;
   }
   *reinterpret_cast<Words*>(to) = chunk;

@@ -2,6 +2,7 @@
 //   a block  computes BM×BN of D from BM×BK and BK×BN tiles in shared memory,
 //   a warp   computes WM×WN of the block's tile,
 //   a thread computes TM×TN of the warp's tile, in registers.
+#include "claim.cuh"
 #include "epilogue.cuh"
 
 #ifndef BM  // the stage passes its own tile sizes; these serve when the file is loaded alone
@@ -192,7 +193,7 @@ __device__ inline void store_tile(const Params& p, const Tile& tile, const Threa
 
 template <class Math>
 __device__ void register_tile_gemm(const Params& p) {
-  const Tile tile = find_tile<BM, BN>(p, blockIdx.x, blockIdx.y);
+  const Tile tile = find_tile<BM, BN>(p, blockIdx.x, claim_slice(p));
   ThreadTile thread;
   thread.fill(Math::zero());
   Math math;

@@ -1,5 +1,6 @@
 // A matrix times a vector. Each element of A is used once, so there is nothing to tile for: the
 // whole job is to read A at the speed of memory. A block takes BM rows and one column of B.
+#include "claim.cuh"
 #include "epilogue.cuh"
 
 #ifndef BM  // the stage passes its own settings; these serve when the file is loaded alone
@@ -28,7 +29,7 @@ __device__ inline Vector<In, DEPTH> load_b(Operand b, int k, int col) {
 
 extern "C" __global__ void __launch_bounds__(THREADS, 4) gemm(const Params p) {
   __shared__ Acc shares[THREADS_K][BM + 1];
-  const Tile tile = find_tile<BM, 1>(p, blockIdx.x, blockIdx.y);
+  const Tile tile = find_tile<BM, 1>(p, blockIdx.x, claim_slice(p));
   const int top = (A_K_MAJOR ? threadIdx.x / THREADS_K : threadIdx.x % THREADS_M) * ROWS;
   const int share = A_K_MAJOR ? threadIdx.x % THREADS_K : threadIdx.x / THREADS_M;
   const int row = tile.row + top;

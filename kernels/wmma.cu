@@ -2,8 +2,10 @@
 // a warp holds between its lanes; which lane holds what is the compiler's secret.
 #include <mma.h>
 
-#ifndef BM  // the stage passes its own settings; these serve when the file is loaded alone
+#ifndef TYPE  // the stage passes its own settings; these serve when the file is loaded alone
 #define TYPE F16
+#endif
+#ifndef BM
 constexpr int BM = 128, BN = 128, BK = 32, WM = 64, WN = 64, STAGES = 3, BLOCKS_PER_SM = 1;
 #endif
 #include "params.cuh"
@@ -14,6 +16,7 @@ using BTile = PaddedTile<BN, BK, B_K_MAJOR, 16 / sizeof(In)>;
 #include "pipeline.cuh"
 
 namespace wmma = nvcuda::wmma;
+static_assert(sizeof(In) <= 2 && TYPE != BOOL, "TYPE must be F16, BF16 or INT8");
 
 template <bool ROW_MAJOR>
 struct Order {

@@ -7,6 +7,8 @@
 //   multiply(set)       which adds their product to its WM×WN accumulator,
 //   spill(slab, row)    which puts 16 rows of that accumulator in a slab.
 #pragma once
+#include "claim.cuh"
+#include "redo_in_f32.cuh"
 #include "slab.cuh"
 
 constexpr int WARPS_N = BN / WN, THREADS = (BM / WM) * WARPS_N * 32;
@@ -130,20 +132,33 @@ __device__ void main_loop(const Params& p, const Tile& tile, Warp& warp) {
   __syncthreads();  // the ring is idle, so the slabs may take its place
 }
 
+__device__ inline void redo_overflows(const Params& p, const Tile& tile, Slab<WN>& slab, int top,
+                                      int left) {
+  auto b_at = [&](int col, int k) { return global_element<B_K_MAJOR>(p.b, col, k); };
+  __syncwarp();  // every lane has put its values
+#pragma unroll 1
+  for (int i = threadIdx.x % 32; i < 16 * WN; i += 32)
+    redo_in_f32(p, tile, top + i / WN, left + i % WN, slab.values[i / WN][i % WN], b_at);
+}
+
 template <class Warp>
 __device__ void store_warp_tile(const Params& p, const Tile& tile, const Warp& warp,
                                 Slab<WN>* slabs = shared().slabs) {
   Slab<WN>& slab = slabs[threadIdx.x / 32];
+  bool has_overflows = false;
+  if constexpr (MAY_OVERFLOW) has_overflows = __any_sync(0xffffffff, !all_finite(warp.acc));
 #pragma unroll
   for (int row = 0; row < WM; row += 16) {
     warp.spill(slab, row);
-    slab.store(p, tile, tile.row + warp_top() + row, tile.col + warp_left());
+    const int top = tile.row + warp_top() + row, left = tile.col + warp_left();
+    if (has_overflows) redo_overflows(p, tile, slab, top, left);
+    slab.store(p, tile, top, left);
   }
 }
 
 template <class Warp>
 __device__ void pipelined_gemm(const Params& p) {
-  const Tile tile = find_tile<BM, BN>(p, blockIdx.x, blockIdx.y);
+  const Tile tile = find_tile<BM, BN>(p, blockIdx.x, claim_slice(p));
   Warp warp;
   main_loop(p, tile, warp);
   const Turn turn(p, tile);

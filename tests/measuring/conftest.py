@@ -1,5 +1,6 @@
 """Stand-ins for a GPU's clock and for cuBLAS, so that the measuring code runs on the simulator."""
 
+import contextlib
 import ctypes
 from types import SimpleNamespace
 
@@ -41,6 +42,8 @@ class FakeGpu:
     def now(self):
         ours = sum(launch.kernel.name == "gemm" for launch in self.launches)
         return ours * self.ours + self.peer_calls * self.theirs
+
+    in_default_context = staticmethod(contextlib.nullcontext)
 
     def new_stream(self):
         return SimpleNamespace(handle=7, ptr=7)

@@ -61,9 +61,7 @@ def multiply_and_check(a, b, stage, type, **options):
 
 
 def gpu_has_room(nbytes):
-    from gemmlab.gpu.memory import free_bytes
-
-    return runtime.backend_name() == "gpu" and free_bytes() > nbytes
+    return runtime.backend_name() == "gpu" and runtime.get_backend().free_bytes() > nbytes
 
 
 LIBRARY_TILES = {

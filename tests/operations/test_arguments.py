@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import gemmlab as gl
+from gemmlab import runtime
 
 A, B = gl.operands(4, 6, 8)
 
@@ -101,6 +102,36 @@ def test_an_edited_kernel_is_what_runs(tmp_path):
     mine.write_text(mine.read_text().replace("= sum;", "= -sum;"))
     gl.load(mine)
     np.testing.assert_array_equal(gl.matmul(A, B, stage=stage), -right)
+
+
+@pytest.mark.parametrize(
+    ("stage", "setting"), [("mma", "acc"), ("mma", "THREADS"), ("tiled", "sum"), ("mma", "F16")]
+)
+def test_a_name_that_the_kernel_keeps_for_itself_is_no_setting(stage, setting):
+    with pytest.raises(ValueError, match=f"has no setting {setting}"):
+        gl.STAGES[stage].variant(**{setting: 3})
+
+
+def test_a_readers_own_macros_are_settings(tmp_path):
+    mine = tmp_path / "mine.cu"
+    mine.write_text(
+        "#ifndef shift\n#define shift 0\n#endif\n"
+        + gl.edited("coalesced.cu", {"= sum;": "= GAIN * sum + shift;"}).read_text()
+    )
+    stage = gl.STAGES["coalesced"].variant(file=mine, GAIN=2, shift=1)
+    gl.check(gl.matmul(A, B, stage=stage), A, B, epilogue=lambda x: 2 * x + 1)
+
+
+@pytest.mark.parametrize("file", ["mma.cu", "hopper.cu"])
+def test_a_file_loaded_alone_has_the_type_that_was_asked_for(file):
+    assert ".bf16.bf16" in runtime.build(file, "sm_90a", {"TYPE": "BF16"}).ptx
+    assert ".f16.f16" in runtime.build(file, "sm_90a").ptx
+
+
+@pytest.mark.parametrize("file", ["mma", "hopper", "wmma", "dmma", "dp4a", "wgmma_plain"])
+def test_a_type_that_a_file_cannot_multiply_is_refused(file):
+    with pytest.raises(gl.CompileError, match=r"TYPE|F32"):
+        runtime.build(f"{file}.cu", "sm_90a", {"TYPE": "F32"})
 
 
 @pytest.mark.gpu

@@ -20,6 +20,24 @@ def test_c_is_not_read_when_beta_is_zero(stage, type, split_k):
     gl.check(d, a, b, precision=precision)
 
 
+@pytest.mark.parametrize(("stage", "type"), [(None, "f32"), *FLOATING])
+def test_a_and_b_do_not_count_when_alpha_is_zero(stage, type):
+    (a, b), precision = gl.operands(16, 16, 32, type), precision_of(type)
+    c, options = b[:16].copy(), {"stage": stage and small(stage), "precision": precision}
+    a[3, 5], b[7, 2] = np.nan, np.inf
+    np.testing.assert_array_equal(gl.matmul(a, b, c, alpha=0, beta=2, **options), 2 * c)
+    assert not gl.matmul(a, b, alpha=-0.0, **options).any()
+    assert np.isnan(gl.matmul(a, b, c, alpha=2, beta=2, **options)[3].astype("f8")).all()
+
+
+def test_sums_along_k_are_made_even_when_alpha_is_zero():
+    a, b = gl.operands(20, 24, 40, "f16")
+    b[0, 0] = np.nan
+    d, sums = gl.matmul_reduce_k(a, b, alpha=0)
+    assert not d.any()
+    gl.check_sums(sums, a, b)
+
+
 @pytest.mark.parametrize(("stage", "type"), FLOATING)
 @pytest.mark.parametrize("serial", [0, 1])
 def test_alpha_and_beta_apply_once_however_many_slices(stage, type, serial):

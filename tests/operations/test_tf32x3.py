@@ -44,3 +44,21 @@ def test_sums_of_zeros_are_zero(stage):
     assert not gl.matmul_reduce_k(a, b, operand="b", precision="tf32x3", stage=small(stage))[
         1
     ].any()
+
+
+@pytest.mark.parametrize("precision", ["tf32", "tf32x3"])
+@pytest.mark.parametrize(("layout", "split_k"), [("nn", 1), ("tt", 2)])
+def test_the_largest_numbers_do_not_round_to_infinity(stage, precision, layout, split_k):
+    a, b = (x / 64 for x in gl.operands(70, 40, 72, layout=layout))
+    a[66, 70], b[3, 37] = np.finfo("f4").min, np.finfo("f4").max
+    d = gl.matmul(a, b, precision=precision, stage=small(stage), split_k=split_k)
+    assert np.isfinite(d).all()
+    gl.check(d, a, b, precision=precision)
+
+
+@pytest.mark.parametrize("tiny", [1.2e-37, 2e-38, 3e-35])
+@pytest.mark.parametrize("in_a", [True, False])
+def test_tiny_numbers_keep_the_accuracy_of_f32(stage, tiny, in_a):
+    factors = np.random.default_rng(0).uniform(1, 2, (2, 32)) * [[tiny], [1e30]]
+    a, b = (np.diag(x).astype("f4") for x in (factors if in_a else factors[::-1]))
+    np.testing.assert_allclose(tf32x3(a, b, stage), a.astype(float) @ b, rtol=8e-7)

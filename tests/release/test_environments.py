@@ -126,8 +126,7 @@ def test_the_oldest_driver_has_every_function_that_is_called(environment, tmp_pa
     code = "".join(path.read_text() for path in CHECKOUT.glob("helpers/**/*.py"))
     called = set(re.findall(r"\bdriver\.(cu[A-Z]\w+)", code))
     assert "cuFuncGetParamInfo" in called
-    offered = {name.replace("InstantiateWithFlags", "Instantiate") for name in offered}  # its alias
-    assert called - offered == set()
+    assert not called - offered
 
 
 @only(*WITH_PYTORCH)

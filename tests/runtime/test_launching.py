@@ -169,11 +169,51 @@ def test_the_simulator_takes_any_device_array_and_keeps_overlaps(module):
     assert data.get().tolist() == [0, 1, 2, 3, 4, 1, 2, 3, 4, 9, 10, 11]
 
 
-def test_too_much_for_the_simulator_is_refused_with_a_size_that_would_do():
-    kernel, side = gl.load("naive.cu", backend="sim").get_function("gemm"), 4096
-    with runtime.simulating():
-        a, d = gl.empty((side, side), np.float32), gl.empty((side, side), np.float32)
-    with pytest.raises(simulator.TooLarge, match="would do") as caught:
-        kernel(a, a, d, side, side, side, grid=(side // 32, side // 32), block=(32, 32))
+@pytest.mark.parametrize(
+    ("file", "sides"),
+    [("naive.cu", (4096, 4096, 4096)), ("tiled.cu", (2048,) * 3), ("naive.cu", (8192, 8192, 1))],
+)
+def test_too_much_for_the_simulator_is_refused_with_a_size_that_runs(file, sides):
+    kernel = gl.load(file, backend="sim").get_function("gemm")
+
+    def run(m, n, k):
+        block = (32, 32) if k > 1 else (4, 4)  # which makes too many blocks
+        with runtime.simulating():
+            a, b = (gl.to_gpu(np.ones(shape, "f4")) for shape in ((m, k), (k, n)))
+            d = gl.empty((m, n), np.float32)
+        kernel(a, b, d, m, n, k, grid=(n // block[0], m // block[1]), block=block)
+        return d.get()
+
+    with pytest.raises(simulator.TooLarge, match="some seconds, try m = ") as caught:
+        run(*sides)
     m, n, k = map(int, re.findall(r"\b[mnk] = (\d+)", str(caught.value)))
-    assert 128**3 <= m * n * k <= side**3 / caught.value.factor
+    assert min(m, n) >= 256
+    assert (run(m, n, k) == k).all()
+
+
+def test_no_size_is_suggested_that_would_not_help():
+    error = simulator.TooLarge(40)
+    runtime.suggest_size(error, k=1)
+    assert str(error).endswith("try 1/320 of the work.")
+
+
+def test_registers_are_counted_for_whole_sets_of_four_warps(cuda_file):
+    source = """
+        __global__ void __maxnreg__(200) hungry(float* x, int trips) {
+          float r[180];
+          #pragma unroll
+          for (int i = 0; i < 180; ++i) r[i] = x[i];
+          for (int trip = 0; trip < trips; ++trip) {
+            #pragma unroll
+            for (int i = 0; i < 180; ++i) r[i] = r[i] * r[(i + 7) % 180] + 1;
+          }
+          #pragma unroll
+          for (int i = 0; i < 180; ++i) x[180 + i * blockDim.x + threadIdx.x] = r[i];
+        }
+    """
+    kernel = gl.load(cuda_file(source)).get_function("hungry")
+    assert 168 < kernel.registers <= 200
+    x = gl.to_gpu(np.ones(180 * 289, np.float32))
+    with pytest.raises(ValueError, match="four warps at a time, which makes 384"):
+        kernel(x, 0, grid=1, block=288)
+    kernel(x, 0, grid=1, block=256)

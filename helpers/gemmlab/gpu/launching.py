@@ -10,7 +10,7 @@ from typing import Any
 import pycuda.driver as cuda
 from cuda.bindings import driver
 
-from .context import activate, check, handle_of, pushed, synchronize
+from .context import Gpu, check, handle_of, in_context, synchronize
 
 Dim3 = tuple[int, int, int]
 
@@ -21,16 +21,21 @@ class Function:
     """
 
     def __init__(
-        self, image: bytes, symbol: str, parameter_count: int, label: str, starts_early: bool
+        self,
+        gpu: Gpu,
+        image: bytes,
+        symbol: str,
+        parameter_count: int,
+        label: str,
+        starts_early: bool,
     ) -> None:
-        activate()
-        self.label, self.starts_early = label, starts_early
-        module = check(driver.cuModuleLoadData(image))
-        self.handle = check(driver.cuModuleGetFunction(module, symbol.encode()))
-        with pushed():
+        self.gpu, self.label, self.starts_early = gpu, label, starts_early
+        with gpu.pushed():
+            module = check(driver.cuModuleLoadData(image))
+            self.handle = check(driver.cuModuleGetFunction(module, symbol.encode()))
+            self.layout = _parameter_layout(self.handle, parameter_count)
             self.module = cuda.module_from_buffer(image)
             self.function = self.module.get_function(symbol)
-        self.layout = _parameter_layout(self.handle, parameter_count)
         self.pointers = ctypes.c_char_p * parameter_count
         self.shared_allowed = 0
         self.lock = threading.Lock()
@@ -41,24 +46,31 @@ class Function:
         self._allow_shared(shared)
         through_pycuda, pack = self.function._launch_kernel, self.layout.pack
         configuration = lru_cache(maxsize=16)(partial(self._configure, grid, block, shared))
+        latest: tuple[Any, Any, int] = None, None, 0  # a loop passes the same list again
 
-        def launch(params: Sequence[bytes], stream: Any) -> None:
-            gpu = activate()
+        @in_context
+        def launch(gpu: Gpu, params: Sequence[bytes], stream: Any) -> None:
+            nonlocal latest
             if self.starts_early or type(stream) is int:
-                pointers, how = self.pointers(*params), configuration(handle_of(stream))
-                check(driver.cuLaunchKernelEx(how, self.handle, ctypes.addressof(pointers), 0))
+                known, pointers, address = latest
+                if known is not params:
+                    pointers = self.pointers(*params)
+                    address = ctypes.addressof(pointers)
+                    latest = params, pointers, address
+                how = configuration(handle_of(stream))
+                check(driver.cuLaunchKernelEx(how, self.handle, address, 0))
             else:
                 try:
                     through_pycuda(grid, block, pack(*params), shared, stream)
                 except cuda.Error as error:
-                    synchronize()  # raises KernelError if an earlier kernel is to blame
+                    synchronize(gpu)  # raises KernelError if an earlier kernel is to blame
                     raise RuntimeError(
                         f"{self.label} could not be launched: {error}. If you imported "
                         "pycuda.autoinit, import pycuda.autoprimaryctx instead."
                     ) from None
             gpu.last_kernel = self.label
 
-        return launch
+        return partial(launch, self.gpu)
 
     def _configure(self, grid: Dim3, block: Dim3, shared: int, stream: int) -> Any:
         how = driver.CUlaunchConfig()
@@ -74,8 +86,7 @@ class Function:
 
     def _allow_shared(self, nbytes: int) -> None:
         """A kernel has to ask for more than 48 kB of shared memory, its static part included."""
-        activate()
-        with self.lock:
+        with self.lock, self.gpu.current():
             if nbytes > self.shared_allowed:
                 key = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
                 check(driver.cuFuncSetAttribute(self.handle, key, nbytes))

@@ -3,26 +3,33 @@
 import gc
 import math
 import sys
+from collections import defaultdict
 from collections.abc import Callable
-from functools import cache
+from contextlib import suppress
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
 from cuda.bindings import driver
 from pycuda.gpuarray import GPUArray
 
-from .context import activate, attribute, check, handle_of, synchronize
+from .context import Gpu, check, handle_of, in_context, synchronize
+from .streams import default_waits_for, is_capturing
 
 _OUT_OF_MEMORY = driver.CUresult.CUDA_ERROR_OUT_OF_MEMORY
 
 # For each stream that is being captured by `timing.Graph`, the memory that the graph will own.
 captures: dict[int, list["Allocation"]] = {}
+_not_yet_freed: dict[Gpu, list[int]] = defaultdict(list)
 
 
 class Allocation(int):
     """An address that owns its memory. Unlike PyCUDA's own, any thread may drop it."""
 
+    gpu: Gpu
     nbytes: int
+    stream: Any
+    is_freed = False
 
     @property
     def address(self) -> int:
@@ -35,20 +42,23 @@ class Allocation(int):
 
     def __del__(self, finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
         if not finalizing():
-            activate()
-            self.free()  # its status is ignored: after a fault, every free fails
+            self.free()
 
     def free(self) -> None:
-        driver.cuMemFree(self.address)
+        """Give the memory back, unless that is done. Its address may be another array's by now."""
+        if not (self.is_freed or self.gpu.is_inherited):
+            self.is_freed = True
+            self._release()  # its status is ignored: after a fault, every free fails
+
+    def _release(self) -> None:
+        _free(self.gpu, self.address)
 
 
 class PooledAllocation(Allocation):
     """Goes back to the pool once the work queued on its stream so far is done."""
 
-    stream: Any
-
-    def free(self) -> None:
-        driver.cuMemFreeAsync(self.address, handle_of(self.stream))
+    def _release(self) -> None:
+        _free_after(self.gpu, self.address, self.stream)
 
 
 class CapturedAllocation(Allocation):
@@ -57,102 +67,172 @@ class CapturedAllocation(Allocation):
     owner: Allocation
     spare: list[Allocation]
 
-    def free(self) -> None:
+    def _release(self) -> None:
         self.spare.append(self.owner)
 
 
-def allocate(nbytes: int) -> Allocation:
-    activate()
-    allocation = Allocation(_allocate(driver.cuMemAlloc, nbytes))
-    allocation.nbytes = nbytes
+@in_context
+def allocate(gpu: Gpu, nbytes: int) -> Allocation:
+    allocation = Allocation(_allocate(gpu, driver.cuMemAlloc, nbytes))
+    allocation.gpu, allocation.nbytes = gpu, nbytes
     return allocation
 
 
-def scratch(nbytes: int, stream: Any) -> Allocation:
-    """Memory for work on `stream`, without waiting for the GPU."""
-    activate()
+@in_context
+def scratch(gpu: Gpu, nbytes: int, stream: Any) -> Allocation:
+    """Memory for work on `stream` alone, without waiting for the GPU."""
     handle = handle_of(stream)
     if handle in captures:
-        return _borrow(captures[handle], nbytes)
-    if (pool := _pool()) is None:
-        return allocate(nbytes)
-    allocation = PooledAllocation(_allocate(driver.cuMemAllocFromPoolAsync, nbytes, pool, handle))
-    allocation.stream = stream
+        return _borrow(gpu, captures[handle], nbytes)
+    if (pool := _pool(gpu)) is None:
+        return allocate(gpu, nbytes)
+    address = _allocate(gpu, driver.cuMemAllocFromPoolAsync, nbytes, pool, handle)
+    allocation = PooledAllocation(address)
+    allocation.gpu, allocation.stream = gpu, stream
     return allocation
 
 
-def pooled_array(shape: tuple[int, ...], dtype: np.dtype, stream: Any) -> GPUArray:
+def result_array(gpu: Gpu, shape: tuple[int, ...], dtype: np.dtype, stream: Any) -> GPUArray:
+    """An array that `stream` will write, and that any stream may then read."""
     nbytes = math.prod(shape) * dtype.itemsize
-    # The array may outlive a bare handle's stream, which then could not take the memory back.
-    outlives = type(stream) is int and stream not in captures
-    return GPUArray(shape, dtype, gpudata=allocate(nbytes) if outlives else scratch(nbytes, stream))
+    if stream is None or is_capturing(gpu, stream):
+        allocation = scratch(gpu, nbytes, stream)
+    elif default_waits_for(gpu, stream):
+        allocation = scratch(gpu, nbytes, stream)
+        allocation.stream = None  # free it behind the default stream, which waits for any reader's
+    else:
+        allocation = allocate(gpu, nbytes)  # freeing this waits for the whole GPU
+    array = object.__new__(GPUArray)
+    array.__dict__ = _attributes(gpu, shape, dtype) | {"gpudata": allocation}
+    return array
 
 
-def poisoned_array(shape: tuple[int, ...], dtype: np.dtype, order: str) -> GPUArray:
+@lru_cache(maxsize=256)
+@in_context
+def _attributes(gpu: Gpu, shape: tuple[int, ...], dtype: np.dtype) -> dict[str, Any]:
+    """GPUArray's constructor takes as long as a launch, so it runs once for each shape."""
+    return vars(GPUArray(shape, dtype, gpudata=0))
+
+
+@in_context
+def poisoned_array(gpu: Gpu, shape: tuple[int, ...], dtype: np.dtype, order: str) -> GPUArray:
     nbytes = math.prod(shape) * dtype.itemsize
-    allocation = allocate(nbytes)
+    allocation = allocate(gpu, nbytes)
     check(driver.cuMemsetD8(allocation.address, 0xFF, nbytes))
     check(driver.cuStreamSynchronize(0))  # PyTorch's streams do not wait for the default one
     return GPUArray(shape, dtype, gpudata=allocation, order=order)
 
 
-def temporary_array(shape: tuple[int, ...], dtype: np.dtype, order: str) -> GPUArray:
-    allocation = scratch(math.prod(shape) * dtype.itemsize, None)
+@in_context
+def temporary_array(gpu: Gpu, shape: tuple[int, ...], dtype: np.dtype, order: str) -> GPUArray:
+    allocation = scratch(gpu, math.prod(shape) * dtype.itemsize, None)
     check(driver.cuStreamSynchronize(0))  # so that any stream may use it
     return GPUArray(shape, dtype, gpudata=allocation, order=order)
 
 
-def zero(address: int, nbytes: int, stream: Any) -> None:
-    activate()
+def allocation_of(array: GPUArray) -> Any:
+    """What owns an array's memory: an Allocation, if gemmlab made the array or its base."""
+    while isinstance(array.base, GPUArray):
+        array = array.base
+    return array.gpudata
+
+
+def ordinal_at(address: int) -> int | None:
+    """The GPU that an address is on."""
+    key = driver.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
+    status, ordinal = driver.cuPointerGetAttribute(key, address)
+    return None if status else int(ordinal)
+
+
+@in_context
+def zero(gpu: Gpu, address: int, nbytes: int, stream: Any) -> None:
     check(driver.cuMemsetD8Async(address, 0, nbytes, handle_of(stream)))
 
 
-def read(address: int, nbytes: int) -> np.ndarray:
-    synchronize()
+@in_context
+def read(gpu: Gpu, address: int, nbytes: int) -> np.ndarray:
+    synchronize(gpu)
+    return read_after(gpu, address, nbytes, None)
+
+
+@in_context
+def read_after(gpu: Gpu, address: int, nbytes: int, stream: Any) -> np.ndarray:
+    """A copy of these bytes, once the work on one stream is done."""
     data = np.empty(nbytes, np.uint8)
-    check(driver.cuMemcpyDtoH(data.ctypes.data, address, nbytes))
+    check(driver.cuMemcpyDtoHAsync(data.ctypes.data, address, nbytes, handle_of(stream)))
+    check(driver.cuStreamSynchronize(handle_of(stream)))
     return data
 
 
-def write(address: int, data: np.ndarray) -> None:
-    activate()
+@in_context
+def write(gpu: Gpu, address: int, data: np.ndarray) -> None:
     check(driver.cuMemcpyHtoD(address, data.ctypes.data, data.nbytes))
     check(driver.cuStreamSynchronize(0))  # the copy returns once the data is staged
 
 
-def free_bytes() -> int:
+@in_context
+def free_bytes(gpu: Gpu) -> int:
     """Free memory on the GPU, after the pool has returned what it does not use."""
-    _empty_pool()
+    _empty_pool(gpu)
     return driver.cuMemGetInfo()[1]
 
 
-def _allocate(call: Callable[..., Any], nbytes: int, *where: Any) -> int:
+@in_context
+def reclaim(gpu: Gpu) -> None:
+    """Return to the driver the memory that any library is keeping for later."""
+    gc.collect()
+    _empty_pool(gpu)
+    if torch := sys.modules.get("torch"):
+        torch.cuda.empty_cache()
+    if cupy := sys.modules.get("cupy"):
+        cupy.get_default_memory_pool().free_all_blocks()
+
+
+@in_context
+def _free(gpu: Gpu, address: int) -> None:
+    driver.cuMemFree(address)
+
+
+@in_context
+def _free_after(gpu: Gpu, address: int, stream: Any) -> None:
+    if stream is not None:
+        driver.cuMemFreeAsync(address, handle_of(stream))
+        return
+    waiting = _not_yet_freed[gpu]
+    waiting.append(address)
+    if not driver.cuStreamIsCapturing(0)[0]:  # an error says that using it would end a capture
+        with suppress(IndexError):  # another thread may take the last one
+            while waiting:
+                driver.cuMemFreeAsync(waiting.pop(), 0)
+
+
+def _allocate(gpu: Gpu, call: Callable[..., Any], nbytes: int, *where: Any) -> int:
     # A pool that is asked for too much takes all that there is before it gives up.
-    if nbytes <= activate().total_bytes:
+    if nbytes <= gpu.total_bytes:
         for _attempt in range(2):
             result = call(nbytes or 1, *where)
             if result[0] != _OUT_OF_MEMORY:
                 return int(check(result))
-            gc.collect()
-            _empty_pool()
-    raise MemoryError(f"the GPU has no room for {nbytes:,} more bytes; {free_bytes():,} are free")
+            reclaim(gpu)
+    raise MemoryError(
+        f"the GPU has no room for {nbytes:,} more bytes; {free_bytes(gpu):,} are free"
+    )
 
 
-def _borrow(spare: list[Allocation], nbytes: int) -> Allocation:
+def _borrow(gpu: Gpu, spare: list[Allocation], nbytes: int) -> Allocation:
     # Allocating inside the graph would work too, but every replay would pay for it.
     fitting = [each for each in spare if each.nbytes == nbytes]
-    owner = spare.pop(spare.index(fitting[0])) if fitting else allocate(nbytes)
+    owner = spare.pop(spare.index(fitting[0])) if fitting else allocate(gpu, nbytes)
     loan = CapturedAllocation(owner)
-    loan.owner, loan.spare = owner, spare
+    loan.gpu, loan.owner, loan.spare = gpu, owner, spare
     return loan
 
 
 @cache
-def _pool() -> Any:
+def _pool(gpu: Gpu) -> Any:
     """A pool of our own, which keeps up to a sixteenth of the GPU's memory between calls."""
-    if not attribute("MEMORY_POOLS_SUPPORTED"):
+    if not gpu.attribute("MEMORY_POOLS_SUPPORTED"):
         return None
-    gpu = activate()
     properties = driver.CUmemPoolProps()
     properties.allocType = driver.CUmemAllocationType.CU_MEM_ALLOCATION_TYPE_PINNED
     properties.location.type = driver.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE
@@ -164,7 +244,7 @@ def _pool() -> Any:
     return pool
 
 
-def _empty_pool() -> None:
-    synchronize()
-    if (pool := _pool()) is not None:
+def _empty_pool(gpu: Gpu) -> None:
+    synchronize(gpu)
+    if (pool := _pool(gpu)) is not None:
         check(driver.cuMemPoolTrimTo(pool, 0))

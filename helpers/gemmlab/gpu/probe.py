@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from . import fork
+
 INSTALL_PYCUDA = (
     "Create the conda environment of environment.yml, which has it ready built, or install "
     "a CUDA toolkit and a C++ compiler and run `pip install pycuda`."
 )
-_AFTER_FORK = "this process is a fork of one that had started CUDA, and CUDA does not survive that."
-_USE_SPAWN = 'Start the process afresh, as multiprocessing.get_context("spawn") does.'
-FORKED = f"the GPU cannot be used: {_AFTER_FORK} {_USE_SPAWN}"
 UPDATE_DRIVER = "Install a current NVIDIA driver (under WSL, in Windows) and restart the machine."
 _LIBRARY = "libcuda.so.1"
 _NOT_INITIALIZED, _STUB_LIBRARY, _NO_DEVICE = 3, 34, 100
@@ -46,7 +45,7 @@ def examine() -> Status:
     if (code := cuda.cuInit(0)) in (_STUB_LIBRARY, _NO_DEVICE):
         return absent
     if code == _NOT_INITIALIZED and was_loaded:  # how a driver inherited through fork answers
-        return Status(True, None, _AFTER_FORK, _USE_SPAWN)
+        return Status(True, None, fork.PROBLEM, fork.REMEDY)
     if code:
         return Status(True, None, f"its driver did not start (CUDA error {code}).", UPDATE_DRIVER)
 
@@ -78,7 +77,7 @@ def _start_pycuda() -> tuple[str, str]:
     from . import context
 
     try:
-        context.activate()
+        context.default_gpu()
     except (pycuda.driver.Error, RuntimeError, MemoryError) as error:
         remedy = "See with `nvidia-smi` whether another program has taken it."
         return f"it gave no context ({error}).", remedy

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from cuda.bindings import driver
 
-from .context import activate, check
+from .context import Gpu, check, in_context
 
 _ELEMENTS = {
     "u8": "UINT8",
@@ -21,7 +21,9 @@ _SIZE = 128
 
 
 @lru_cache(maxsize=1024)
+@in_context
 def encode(
+    gpu: Gpu,
     address: int,
     element: str,
     shape: tuple[int, ...],
@@ -29,7 +31,6 @@ def encode(
     box: tuple[int, ...],
     swizzle: int,
 ) -> bytes:
-    activate()
     result = driver.cuTensorMapEncodeTiled(
         getattr(driver.CUtensorMapDataType, f"CU_TENSOR_MAP_DATA_TYPE_{_ELEMENTS[element]}"),
         len(shape),

@@ -1,29 +1,40 @@
-"""Streams, events and graphs: the tools for timing work on the GPU."""
+"""Streams, events and graphs: the tools for timing work on the default GPU.
 
+Its context must be current, as it is within `in_default_context()`.
+"""
+
+import ctypes
 import gc
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 import pycuda.driver as cuda
 from cuda.bindings import driver
 
 from . import memory
-from .context import activate, check, handle_of, pushed
+from .context import check, default_gpu, handle_of
+
+# cuda.bindings 13 asks for a version of this that drivers older than CUDA 12.8 lack.
+_elapsed_time = ctypes.CDLL("libcuda.so.1").cuEventElapsedTime
+
+
+def in_default_context() -> AbstractContextManager[None]:
+    return default_gpu().current()
 
 
 def new_stream() -> Any:
     """A PyCUDA stream. It waits for the default stream, and the default stream for it."""
-    with pushed():
+    with default_gpu().pushed():
         return cuda.Stream()
 
 
 class Event:
     """A point in a stream's work, with the GPU's time of reaching it."""
 
-    handle = None
+    handle: Any = None
 
     def __init__(self) -> None:
-        activate()
         self.handle = check(driver.cuEventCreate(0))
 
     def record(self, stream: Any = None) -> "Event":
@@ -33,7 +44,10 @@ class Event:
     def seconds_since(self, start: "Event") -> float:
         """Waits until the GPU has reached this event."""
         check(driver.cuEventSynchronize(self.handle))
-        return check(driver.cuEventElapsedTime(start.handle, self.handle)) / 1000
+        milliseconds = ctypes.c_float()
+        first, last = (ctypes.c_void_p(int(event.handle)) for event in (start, self))
+        check((driver.CUresult(_elapsed_time(ctypes.byref(milliseconds), first, last)),))
+        return milliseconds.value / 1000
 
     def __del__(self, destroy: Callable[..., Any] = driver.cuEventDestroy) -> None:
         if self.handle is not None:
@@ -50,7 +64,6 @@ class Graph:
     handle = None
 
     def __init__(self, work: Callable[[], object], stream: Any) -> None:
-        activate()
         self.stream = stream
         self.memory: list[memory.Allocation] = []
         handle = handle_of(stream)

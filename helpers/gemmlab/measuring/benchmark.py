@@ -82,7 +82,11 @@ class _Peers:
 
 def measure(problem: Problem, contenders: Mapping[str, Any]) -> list[Measurement]:
     """One measurement for each contender. One that fails gets a `failure` and no figures."""
-    given = as_contenders(contenders)
+    with timing.tools().in_default_context():
+        return _measure(problem, as_contenders(contenders))
+
+
+def _measure(problem: Problem, given: dict[str, Contender]) -> list[Measurement]:
     stream = timing.shared_stream()
     if len(given) > 1:
         compile_ahead([(problem, given)])

@@ -177,9 +177,7 @@ def _memory_in_use() -> dict[str, int]:
     used = {"Python objects": sys.getallocatedblocks()}
     used["bytes of host memory"] = pages * os.sysconf("SC_PAGE_SIZE")
     if runtime.backend_name() == "gpu":
-        from gemmlab.gpu.memory import free_bytes
-
-        used["bytes of device memory"] = -free_bytes()
+        used["bytes of device memory"] = -runtime.get_backend().free_bytes()  # type: ignore[attr-defined]
     return used
 
 

@@ -149,16 +149,17 @@ class Draw:
     least: tuple[int, int, int]  # M, N and K
     most: int
     odd: bool = False  # otherwise each side is 1 or a multiple of 16
+    target: tuple[float, float] = (0.95, 0.6)  # for each type: the mean ratio, and the least
+    against_plain: bool = False  # whether that target is for the ratio to the plain call
 
 
 # Add to the end: a suite's place here is part of its seed.
 RANDOM = {
     "aligned": Draw("aligned", 140, ALL_TYPES, (1, 1, 1), 16384),
-    "odd": Draw("odd", 140, ("f16", "bf16", "int8"), (512, 512, 512), 16384, odd=True),
+    "odd": Draw("odd", 140, ("f16", "bf16", "int8"), (512, 512, 512), 16384, True, (2, 1), True),
     "middle": Draw("mid-sized", 200, ("f16",), (16, 16, 512), 8192),
     "large": Draw("large", 40, ("f16",), (1500, 1500, 1500), 11000),
 }
-LEAST_MEAN, LEAST_RATIO = 0.95, 0.6  # the target for each type in a random suite
 
 
 def random_cases(suite: str, count: int | None, seed: int) -> list[Case]:

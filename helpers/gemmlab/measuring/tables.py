@@ -1,5 +1,6 @@
 """Measurements as tables, for a terminal and for the manual."""
 
+import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -127,6 +128,13 @@ def _judged(
     return [target.text, "met" if target.met(m, others) else "missed"]
 
 
+def _judged_draw(draw: suites.Draw, compared: list[Measurement]) -> list[str]:
+    (mean, least), peer = draw.target, " the plain call" * draw.against_plain
+    ratios = [(draw.against_plain and m.plain_ratio) or m.ratio or 0 for m in compared]
+    met = statistics.geometric_mean(ratios) >= mean and min(ratios) >= least
+    return [f"{mean:g}×{peer}, none under {least:g}×", "met" if met else "missed"]
+
+
 def _summaries(found: list[Measurement]) -> Iterator[list[str]]:
     groups = defaultdict(list)
     for m in found:
@@ -134,11 +142,9 @@ def _summaries(found: list[Measurement]) -> Iterator[list[str]]:
     for (type, label), group in groups.items():
         cells, judged = [""] * len(SPREAD), ["", ""]
         if compared := [m for m in group if m.ratio]:
-            score, mean, least = pooled(compared), suites.LEAST_MEAN, suites.LEAST_RATIO
-            cells = _spread(score)
+            cells = _spread(pooled(compared))
             if TARGET_GPU in group[0].gpu:
-                met = score.ratio >= mean and score.worst >= least
-                judged = [f"{mean:g}×, none under {least:g}×", "met" if met else "missed"]
+                judged = _judged_draw(suites.RANDOM[group[0].suite], compared)
         if any(m.failure for m in group):
             judged[-1] = "FAILED"
         yield [type, label, str(len(group)), *cells, *judged]

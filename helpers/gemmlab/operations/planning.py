@@ -18,9 +18,10 @@ from .product import (
     round_up,
     type_name,
 )
+from .settings import settings_in
 from .stage import Choice, Operand, Settings, Stage
 from .stages import STAGES
-from .steps import PackJob, Partials, Step
+from .steps import Addresses, PackJob, Partials, Step
 
 MAX_GRID_Y = 65535
 FINISH_THREADS = 256
@@ -45,12 +46,10 @@ class Plan:
         title = f"stage {self.stage.name.split()[0]}{tile}{split}" if self.stage else "no product"
         return "\n  ".join([title, *(step.description for step in self.steps)])
 
-    def run(self, addresses: list[int], alpha: Any, beta: Any, stream: Any) -> None:
-        """Launch every step, given the address for each Slot but the workspace."""
-        workspace = self.workspace_bytes and self.backend.scratch(self.workspace_bytes, stream)
-        every = (*addresses, workspace.address if workspace else 0)
+    def run(self, addresses: Addresses, alpha: Any, beta: Any, stream: Any) -> None:
+        """Launch every step, given the address for each Slot."""
         for step in self.steps:
-            step.run(every, alpha, beta, stream)
+            step.run(addresses, alpha, beta, stream)
 
     def reserve(self, nbytes: int) -> int:
         """Make room in the workspace, and return where it starts."""
@@ -59,11 +58,18 @@ class Plan:
         return start
 
 
-def make_plan(product: Product, stage: Stage | None, split_k: int | None, backend: Backend) -> Plan:
+def make_plan(
+    product: Product,
+    stage: Stage | None,
+    split_k: int | None,
+    backend: Backend,
+    skips_product: bool = False,
+) -> Plan:
     plan, fused = Plan(backend), False
     if product.m and product.n:
-        choice = choose(product, stage, split_k, backend.device)
-        fused = choice.stage.fuses_sums
+        wanted = product.along_k(0, 0) if skips_product else product
+        choice = choose(wanted, stage, split_k, backend.device)
+        fused = choice.stage.fuses_sums and not skips_product
         add_product(
             plan, choice if fused else choice._replace(product=replace(choice.product, sums=None))
         )
@@ -94,11 +100,19 @@ def defines_for(choice: Choice) -> Settings:
     }
     if product.sums:
         defines[f"SUM_{product.sums.upper()}"] = 1
+    if choice.splits_b:
+        defines |= _low_scale(choice.stage)
     if product.semiring:
         defines["HAS_OPERATORS"] = 1
     elif not product.k:
         defines["PARALLEL_SPLIT"] = 1  # of no slices: `finish` alone makes the result
     return defines | choice.geometry.settings
+
+
+def _low_scale(stage: Stage) -> Settings:
+    """How pack.cu scales B's low parts, if it and the kernel, perhaps a reader's copy, can."""
+    agreed = all("LOW_SCALE" in settings_in(file) for file in (stage.file, "pack.cu"))
+    return {"LOW_SCALE": 1024} if agreed else {}
 
 
 def _add_library(plan: Plan, choice: Choice) -> None:
@@ -136,20 +150,22 @@ def _reserve_partials(plan: Plan, choice: Choice) -> Partials:
     if choice.cut_tiles:
         rows, cols, _ = choice.geometry.tile
         products = plan.reserve(choice.cut_tiles * rows * cols * size)
-        return Partials(products=products, turns=_add_counters(plan, 2 * choice.cut_tiles))
+        turns = _add_counters(plan, 2 * choice.cut_tiles * TURNS_PER_TILE)
+        return Partials(products=products, turns=turns)
     if choice.slices <= 1:
         return Partials()
     pitch = round_up(product.n, VECTOR_BYTES // size)
     if choice.geometry.settings.get("SERIAL_SPLIT"):
-        turns = _add_counters(plan, choice.tiles)
+        claims = choice.tiles * (1 + choice.slices)  # of kernels/include/claim.cuh
+        turns = _add_counters(plan, choice.tiles * TURNS_PER_TILE + claims)
         return Partials(pitch, plan.reserve(product.m * pitch * size), turns=turns)
     products = plan.reserve(choice.slices * product.m * pitch * size)
     return Partials(pitch, products, plan.reserve(choice.slices * _sum_count(product) * size))
 
 
-def _add_counters(plan: Plan, sets: int) -> int:
-    """Make room for sets of counters that start at zero, and return where they start."""
-    nbytes = sets * TURNS_PER_TILE * 4
+def _add_counters(plan: Plan, count: int) -> int:
+    """Make room for counters that start at zero, and return where they start."""
+    nbytes = count * 4
     start = plan.reserve(nbytes)
     plan.steps.append(steps.zero_step(plan.backend, start, nbytes))
     return start
@@ -181,7 +197,7 @@ def _add_packing(
     for operand, name in zip(operands, "ab", strict=True):
         if operand.packed and product.k:
             source, dtype = operand.lines, operand.lines.dtype
-            split = name == "b" and product.type == "tf32x3" and choice.stage.has_tma
+            split = name == "b" and choice.splits_b
             rows = source.rows * (2 if split else 1)
             pitch = source.cols if arguments == "plain" else _padded_pitch(source)
             start = plan.reserve(rows * pitch * dtype.itemsize)
@@ -194,7 +210,7 @@ def _add_packing(
             "TYPE": type_name(product.a.dtype).upper(),
             "EARLY_START": choice.geometry.settings.get("EARLY_START", 0),
             "INVITE_NEXT": int(choice.stage.has_tma),
-        }
+        } | (_low_scale(choice.stage) if choice.splits_b else {})
         module = load("pack.cu", defines, plan.backend)
         kernel, grid = module.get_function("pack"), (sum(job.blocks for job in jobs),)
         plan.steps.append(steps.launch_step(kernel, grid, (256,), 0, steps.pack_arguments(jobs)))
@@ -216,8 +232,8 @@ def _add_plain(plan: Plan, choice: Choice) -> None:
     start = 0 if direct else plan.reserve(choice.slices * product.d.rows * n * 4)
 
     for index in range(choice.slices):
-        span = index * choice.k_per_slice, (index + 1) * choice.k_per_slice
-        a, b = product.a.columns(*span), product.b.T.columns(*span)
+        part = product.along_k(index * choice.k_per_slice, (index + 1) * choice.k_per_slice)
+        a, b = part.a, part.b.T
         operands = _add_packing(plan, choice, (support.a.operand(a), support.b.operand(b)))
         partial = View(Slot.WORKSPACE, DTYPES["f32"], m, n, n, 1, offset=start + index * m * n * 4)
         views = operands[0].lines, operands[1].lines, product.d if direct else partial

@@ -131,6 +131,10 @@ class Product:
         sums = {"a": "b", "b": "a", None: None}[self.sums]
         return replace(self, a=self.b.T, b=self.a.T, c=self.c and self.c.T, d=self.d.T, sums=sums)
 
+    def along_k(self, start: int, stop: int) -> "Product":
+        """The same product over part of K."""
+        return replace(self, a=self.a.columns(start, stop), b=self.b.T.columns(start, stop).T)
+
     @property
     def stores_vectors(self) -> bool:
         return self.d.rows_are_vectors() and (self.c is None or self.c.rows_are_vectors())

@@ -3,7 +3,6 @@
 import operator
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
-from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from gemmlab.runtime import Backend, announce, copy_order, fallback_backend, span
 
 from .choosing import MAX_SLICES
+from .overflow import OverflowGuard
 from .planning import Plan, make_plan
 from .product import DTYPES, PRECISIONS, Product, Slot, View, accumulator, type_name
 from .semirings import SEMIRINGS, Semiring
@@ -18,6 +18,7 @@ from .stage import Stage
 from .stages import SEMIRING_STAGE, STAGES
 
 MAX_SIDE = 2**30 - 2**16  # kernels count in an int, and tf32x3 lays two copies of B end to end
+PLUS_TIMES = SEMIRINGS["plus_times"]
 
 # An array without its place: its address modulo 16, shape, strides in elements, and type.
 Form = tuple[int, tuple[int, ...], tuple[int, ...], np.dtype]
@@ -33,7 +34,10 @@ class Options(NamedTuple):
 
 
 class Request:
-    """A call that makes sense. Making one raises TypeError or ValueError for any that does not."""
+    """A call that makes sense. Making one raises TypeError or ValueError for any that does not.
+
+    `alpha` is 0 or 1, or None for any other number.
+    """
 
     def __init__(
         self,
@@ -41,10 +45,10 @@ class Request:
         given: tuple[Any, ...],
         forms: Sequence[Form | None],
         reads_c: bool,
-        scaled: bool,
+        alpha: int | None,
     ) -> None:
         self.options = options = Options(*given)
-        self.forms = forms
+        self.forms, self.alpha, scaled = forms, alpha, alpha != 1
         a_form, b_form, c_form, out_form = forms
         a, b = _matrix("a", Slot.A, a_form), _matrix("b", Slot.B, b_form)
         if a.cols != b.rows:
@@ -65,6 +69,7 @@ class Request:
         )
         self.is_scaled = scaled or reads_c
         self.is_integer = accumulator(type).kind == "i"
+        self.may_wrap = type == "int8" or (type == "int32" and options.semiring is PLUS_TIMES)
         self.sums_shape = options.sums and (a.rows if options.sums == "a" else b.cols,)
         self.sums_dtype = accumulator(type)
         self.spans = [form and span((0, *form[1:])) for form in forms]
@@ -83,13 +88,23 @@ class Request:
             _form_of_copy(form, is_out=slot == Slot.D) if form and moves else form
             for slot, (form, moves) in enumerate(zip(self.forms, copied, strict=True))
         ]
-        flags = self.product.c is not None, self.product.scaled
+        flags = self.product.c is not None, self.alpha
         call = (self.backend, self.options, tuple(forms), *flags)
         return find_request(self.backend.generation(), *call)
 
     @cached_property
     def plan(self) -> Plan:
-        return make_plan(self.product, self.stage, self.split_k, self.backend)
+        # As in BLAS, alpha = 0 leaves A and B unread. A reader's epilogue may mean more by it.
+        skips_product = self.alpha == 0 and not self.has_own_epilogue
+        return make_plan(self.product, self.stage, self.split_k, self.backend, skips_product)
+
+    @cached_property
+    def has_own_epilogue(self) -> bool:
+        return bool(self.stage and self.stage.has_own_epilogue)
+
+    @cached_property
+    def overflow_guard(self) -> OverflowGuard:
+        return OverflowGuard(self.product, self.backend)
 
 
 @lru_cache(maxsize=4096)
@@ -166,13 +181,18 @@ def _split(split_k: Any) -> int | None:
     return operator.index(split_k)
 
 
+def named_type(asked: Any) -> np.dtype:
+    """The type that an `out_dtype` means: numpy's, PyTorch's or a name of the course's."""
+    name = str(asked).removeprefix("torch.")
+    return DTYPES[name] if name in DTYPES else np.dtype(asked if name == str(asked) else name)
+
+
 def _result_type(type: str, asked: Any, out: Form | None) -> np.dtype:
     allowed = [DTYPES["int32" if type == "int8" else type]]
     if type in ("f16", "bf16"):
         allowed.append(DTYPES["f32"])
     if asked is not None:
-        name = str(asked).removeprefix("torch.")
-        asked = DTYPES[name] if name in DTYPES else np.dtype(asked if name == str(asked) else name)
+        asked = named_type(asked)
         if out and out[3] != asked:
             raise TypeError(f"out is {out[3]}, but out_dtype is {asked}")
     dtype = out[3] if out else allowed[0] if asked is None else asked
@@ -210,16 +230,3 @@ def _addend(form: Form, d: View) -> View:
         raise ValueError(f"c has the shape {shape}, which does not broadcast to {d.rows, d.cols}")
     down, across = (0 if side == 1 else step for side, step in zip(sides, steps, strict=True))
     return View(Slot.C, dtype, d.rows, d.cols, down, across, misalignment)
-
-
-def share_memory(first: Form, second: Form) -> bool:
-    """Whether two arrays, with their full addresses, have a byte in common."""
-
-    def stand_in(address: int, shape: Any, strides: Any, dtype: np.dtype) -> np.ndarray:
-        # numpy works this out from the addresses alone, and never follows them.
-        steps = tuple(stride * dtype.itemsize for stride in strides)
-        interface = {"data": (address, True), "shape": shape, "strides": steps, "version": 3}
-        interface["typestr"] = f"V{dtype.itemsize}"
-        return np.asarray(SimpleNamespace(__array_interface__=interface))
-
-    return np.shares_memory(stand_in(*first), stand_in(*second))

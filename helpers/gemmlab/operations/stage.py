@@ -8,15 +8,17 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gemmlab.runtime import Device, find_kernel, words_in
+from gemmlab.runtime import Device, find_kernel
 
 from .product import VECTOR_BYTES, Product, View, ceil_div, round_up
+from .settings import defines_epilogue, settings_in
 
 Settings = dict[str, Any]  # the macros that a kernel is compiled with
 TILE_SIDES = ("TILE", "BM", "BN", "BK", "WM", "WN", "TM", "TN")
 SET_BY_THE_CALL = (
     *("TYPE", "OUT_TYPE", "A_K_MAJOR", "B_K_MAJOR", "A_VECTOR", "B_VECTOR"),
     *("HAS_C", "VECTOR_STORE", "SUM_A", "SUM_B", "PARALLEL_SPLIT", "CUT_LAST_WAVE"),
+    "LOW_SCALE",
 )
 
 
@@ -114,6 +116,10 @@ class Stage:
         """Whether the reader has chosen the tile, which then holds for every shape."""
         return any(side in self.settings for side in TILE_SIDES)
 
+    @property
+    def has_own_epilogue(self) -> bool:
+        return "EPILOGUE" in self.settings or defines_epilogue(self.file)
+
     def runs_on(self, device: Device, type: str) -> bool:
         if type not in self.support:
             return False
@@ -137,7 +143,7 @@ def _variant(
     stage: Stage, file: str, name: str | None, settings: tuple[tuple[str, Any], ...]
 ) -> Stage:
     read_by_the_host = {"PERSISTENT", "BK_BYTES"} if stage.has_tma else set()
-    known = words_in(file) | {"SERIAL_SPLIT"} | read_by_the_host
+    known = settings_in(file) | {"SERIAL_SPLIT"} | read_by_the_host
     for key, _ in settings:
         if key in SET_BY_THE_CALL:
             raise ValueError(
@@ -172,6 +178,11 @@ class Choice(NamedTuple):
     @property
     def cluster(self) -> int:
         return self.geometry.settings.get("CLUSTER", 1)
+
+    @property
+    def splits_b(self) -> bool:
+        """Whether packing makes the high and low tf32 parts of B."""
+        return self.product.type == "tf32x3" and self.stage.has_tma
 
     def with_setting(self, name: str, value: int) -> "Choice":
         """The same choice, compiled with one more macro unless the reader has set that one."""

@@ -2,21 +2,23 @@
 
 from ml_dtypes import bfloat16
 
+from .advice import suggest_size
 from .arrays import copy_order, empty, to_backend, to_gpu, to_host, write_back
 from .backend import Backend
 from .choice import backend_name, fallback_backend, get_backend, gpu_status, simulating
 from .compiler import Build, build
 from .devices import DEVICES, REGISTERS_PER_SM, Device
-from .kernel import Kernel, suggest_size
-from .kinds import Kind, as_stream, kind_of, span
+from .dlpack import borrow, hand_over, is_foreign
+from .kernel import Kernel
+from .kinds import Kind, as_stream, common_gpu, keep_while_in_use, kind_of, numpy_view, span
 from .module import Module, load
 from .notices import announce
-from .nvrtc import toolchain
 from .profiling import profile
 from .recording import Launch, trace
 from .report import Report
 from .sim_array import SimArray
-from .sources import course_folder, find_kernel, kernel_folders, read_source, source_hash, words_in
+from .sources import course_folder, find_kernel, kernel_folders, read_source, source_hash
+from .toolchains import toolchain
 
 __all__ = [
     "DEVICES",
@@ -34,7 +36,9 @@ __all__ = [
     "as_stream",
     "backend_name",
     "bfloat16",
+    "borrow",
     "build",
+    "common_gpu",
     "copy_order",
     "course_folder",
     "empty",
@@ -42,9 +46,13 @@ __all__ = [
     "find_kernel",
     "get_backend",
     "gpu_status",
+    "hand_over",
+    "is_foreign",
+    "keep_while_in_use",
     "kernel_folders",
     "kind_of",
     "load",
+    "numpy_view",
     "profile",
     "read_source",
     "simulating",
@@ -56,6 +64,5 @@ __all__ = [
     "to_host",
     "toolchain",
     "trace",
-    "words_in",
     "write_back",
 ]

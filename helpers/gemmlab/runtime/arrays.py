@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .backend import Backend
-from .choice import get_backend, memory_of
-from .kinds import Description, is_array, kind_of, span
+from .choice import get_backend
+from .dlpack import borrow
+from .kinds import is_array, kind_of, span
 from .recording import note_copy
 
 _ALIGNMENT = 256  # of every allocation, on both back ends
@@ -34,14 +35,14 @@ def to_gpu(array: Any) -> Any:
 
 def to_host(array: Any) -> np.ndarray:
     """Any array as a numpy array. One that is on the host already is not copied."""
+    array = borrow(array)
     if not is_array(array):
         return np.asarray(array)
     kind = kind_of(array)
     if kind.memory == "gpu":
-        values = _download(kind.describe(array))[1]
+        values = _download(array)[1]
         return values if values.flags.forc else values.copy(order="K")
-    values = kind.values(array)
-    return values if kind.memory == "host" else values.copy(order="K")
+    return kind.values(array) if kind.memory == "host" else array.get()
 
 
 def to_backend(array: Any, backend: Backend) -> Any:
@@ -59,10 +60,9 @@ def write_back(target: Any, result: Any) -> None:
     if kind.memory != "gpu":
         np.copyto(kind.values(target), values, casting="equiv")
     elif values.size:
-        description = kind.describe(target)
-        data, view = _download(description)  # the gaps between its elements must survive
+        data, view = _download(target)  # the gaps between its elements must survive
         np.copyto(view, values, casting="equiv")
-        memory_of("gpu").write(span(description)[0], data)
+        kind.backend.write(span(kind.describe(target))[0], data)
 
 
 @contextmanager
@@ -71,7 +71,7 @@ def mirrored(arrays: Sequence[Any], backend: Backend) -> Iterator[list[int]]:
 
     A kernel sees only pointers, so the copies keep the strides, alignment and overlaps.
     """
-    home = memory_of(kind_of(arrays[0]).memory)
+    home = kind_of(arrays[0]).backend
     descriptions = [kind_of(array).describe(array) for array in arrays]
     addresses, copies = [0] * len(arrays), []
     for low, high, members in _overlapping([span(each) for each in descriptions]):
@@ -119,13 +119,14 @@ def _upload(array: Any, allocate: Callable[..., Any], backend: Backend) -> Any:
     return copy
 
 
-def _download(description: Description) -> tuple[np.ndarray, np.ndarray]:
+def _download(array: Any) -> tuple[np.ndarray, np.ndarray]:
     """The bytes that a GPU array spans, and its elements as a view of them."""
-    address, shape, strides, dtype = description
+    kind = kind_of(array)
+    address, shape, strides, dtype = description = kind.describe(array)
     low, high = span(description)
     if low == high:
         return np.empty(0, np.uint8), np.empty(shape, dtype)
-    data = memory_of("gpu").read(low, high - low)
+    data = kind.backend.read(low, high - low)
     steps = [stride * dtype.itemsize for stride in strides]
     return data, np.ndarray(shape, dtype, data, address - low, steps)
 

@@ -26,6 +26,9 @@ class Backend(Hashable, Protocol):
     def generation(self) -> int:
         """A number that changes when a loaded kernel's source does."""
 
+    def on(self, ordinal: int) -> "Backend":
+        """The same back end on the GPU with this number."""
+
     def launcher(self, build: Build, symbol: str, grid: Dim3, block: Dim3, shared: int) -> Launcher:
         """A function that launches the kernel, given each parameter's bytes and a stream."""
 
@@ -37,6 +40,9 @@ class Backend(Hashable, Protocol):
 
     def read(self, address: int, nbytes: int) -> np.ndarray:
         """A copy of these bytes, once all earlier work is done."""
+
+    def read_after(self, address: int, nbytes: int, stream: Stream) -> np.ndarray:
+        """A copy of these bytes, once the work on `stream` is done."""
 
     def write(self, address: int, data: np.ndarray) -> None:
         """Copy contiguous bytes in, before any later work starts."""
@@ -56,5 +62,8 @@ class Backend(Hashable, Protocol):
         swizzle: int,
     ) -> bytes:
         """A TMA descriptor. Innermost dimension first; `strides` in bytes, from the second on."""
+
+    def is_capturing(self, stream: Stream) -> bool:
+        """Whether launches on `stream` are being recorded in a CUDA graph, and not run."""
 
     def synchronize(self) -> None: ...

@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
+from .advice import suggest_size
 from .arguments import is_device_array, pack
 from .arrays import mirrored
 from .backend import Backend, Dim3, Launcher, Stream
 from .choice import fallback_backend, simulation_forced
 from .devices import REGISTERS_PER_SM
-from .kinds import as_stream, kind_of
+from .dlpack import borrow, is_foreign
+from .kinds import as_stream, common_gpu, is_array, keep_while_in_use, kind_of
 from .recording import Launch, traces
 from .signature import Signature
 
@@ -41,15 +43,19 @@ class Kernel:
     def __call__(
         self, *args: Any, grid: Geometry, block: Geometry, shared: int = 0, stream: Any = None
     ) -> None:
+        if has_borrowed := any(map(is_foreign, args)):
+            args = tuple(map(borrow, args))
+        kinds = {i: kind_of(arg) for i, arg in enumerate(args) if is_device_array(arg)}
         backend = self.backend
         if backend.name == "gpu" and simulation_forced.get():
             backend = fallback_backend()
+        elif (ordinal := common_gpu(kinds.values())) is not None:
+            backend = backend.on(ordinal)
         launch = self._launcher(backend, _dim3("grid", grid), _dim3("block", block), shared)
         params = self._pack(args)
-        kinds = {i: kind_of(arg) for i, arg in enumerate(args) if is_device_array(arg)}
         if stream is None:
             stream = next(filter(None, (kind.current_stream() for kind in kinds.values())), None)
-        stream = as_stream(stream)
+        is_default, stream = stream is None, as_stream(stream)
 
         try:
             if foreign := [i for i, kind in kinds.items() if kind.memory != backend.name]:
@@ -61,13 +67,21 @@ class Kernel:
                 launch(params, stream)
         except ValueError as error:
             named = zip(self.signature.parameters, args, strict=True)
-            sides = {p.name: arg for p, arg in named if p.name.lower() in ("m", "n", "k")}
+            sides = {
+                p.name: arg
+                for p, arg in named
+                if p.name.lower() in ("m", "n", "k") and not is_array(arg)
+            }
             suggest_size(error, **sides)
             raise
-        if not self._has_run and stream is None and backend is self.backend:
-            # A GPU reports a fault at some later call. Waiting once pins most faults on this one.
+        if backend.name != "gpu":
+            return
+        # A GPU reports a fault at some later call. Waiting once pins most faults on this one.
+        if has_borrowed or (is_default and not self._has_run):
             self._has_run = True
             backend.synchronize()
+        elif not is_default:
+            keep_while_in_use((args[i] for i in kinds), kinds.values(), stream)
 
     def prepare(self, grid: Geometry, block: Geometry, shared: int = 0) -> Launcher:
         """Check the geometry once. The result takes each parameter's bytes, and a stream."""
@@ -114,11 +128,12 @@ class Kernel:
                 f"{self.name}: block {block} has {threads} threads, "
                 f"but {cause} {signature.max_threads}"
             )
-        # Registers are handed out eight at a time, to whole warps.
-        if _round_up(self.registers, 8) * _round_up(threads, 32) > REGISTERS_PER_SM:
+        registers, places = _round_up(self.registers, 8), _round_up(threads, 4 * 32)
+        if registers * places > REGISTERS_PER_SM:
             raise ValueError(
                 f"{self.name}: a block of {threads} threads with {self.registers} registers each "
-                f"needs more than the {REGISTERS_PER_SM} registers of an SM"
+                f"needs more than the {REGISTERS_PER_SM} registers of an SM. They are handed out "
+                f"eight at a time to four warps at a time, which makes {places} × {registers}."
             )
         if not 0 <= shared <= device.shared_per_block - self.static_shared:
             raise ValueError(
@@ -129,27 +144,6 @@ class Kernel:
             raise ValueError(
                 f"{self.name}: grid {grid} is not a whole number of {signature.cluster} clusters"
             )
-
-
-def suggest_size(error: ValueError, **sides: int) -> None:
-    """If `error` is the simulator's TooLarge, add to its message a size that would do."""
-    if not (factor := getattr(error, "factor", None)):
-        return
-    factor *= 8  # well inside the limit, so that the wait is seconds
-    if sides:
-        smaller = {name: int(side) for name, side in sides.items()}
-        budget = math.prod(smaller.values()) / factor
-        while math.prod(smaller.values()) > max(budget, 1):
-            longest = max(smaller, key=smaller.__getitem__)
-            smaller[longest] = (
-                1 << (smaller[longest] - 1).bit_length() - 1
-            )  # next power of two down
-        advice = ", ".join(f"{name} = {side}" for name, side in smaller.items()) + " would do"
-    else:
-        advice = (
-            f"A matrix product with each side {math.ceil(factor ** (1 / 3))} times shorter fits"
-        )
-    error.args = (f"{str(error).rstrip('.')}. {advice}.",)
 
 
 def _dim3(what: str, sides: Any) -> Dim3:

@@ -29,6 +29,9 @@ class SimBackend:
         self.device = device
         self.arch = device.arch
 
+    def on(self, ordinal: int) -> "SimBackend":
+        return self
+
     def launcher(self, build: Build, symbol: str, grid: Dim3, block: Dim3, shared: int) -> Launcher:
         def launch(params: Sequence[bytes], stream: Stream) -> Any:
             count = profiled.get() is not None
@@ -53,6 +56,9 @@ class SimBackend:
     def read(self, address: int, nbytes: int) -> np.ndarray:
         return _bytes_at(address, nbytes).copy()
 
+    def read_after(self, address: int, nbytes: int, stream: Stream) -> np.ndarray:
+        return self.read(address, nbytes)
+
     def write(self, address: int, data: np.ndarray) -> None:
         _bytes_at(address, data.size, to_write=True)[:] = data
 
@@ -66,6 +72,9 @@ class SimBackend:
 
     def tensor_map(self, *description: Any, **named: Any) -> bytes:
         return simulator.encode_tensor_map(*description, **named)
+
+    def is_capturing(self, stream: Stream) -> bool:
+        return False
 
     def synchronize(self) -> None:
         pass

@@ -77,12 +77,6 @@ def source_hash(file: str | os.PathLike[str]) -> str:
     return hash_code(_whole_code(find_kernel(file)))
 
 
-def words_in(file: str | os.PathLike[str]) -> set[str]:
-    """Every name that the code of a kernel or of its headers mentions."""
-    sources = _whole_code(find_kernel(file))
-    return {token for source in sources for token in _TOKEN.findall(code_of(source))}
-
-
 def _whole_code(path: Path) -> Iterable[bytes]:
     """The file and its headers under any settings. Only the compiler can follow a macro to one."""
     sources = read_sources(path)

@@ -1,0 +1,96 @@
+"""What a product owes to autocast and autograd, whether it runs eagerly or is compiled."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..request import named_type
+from ..stage import Stage
+from ..stages import STAGES
+
+Multiply = Callable[..., tuple[Tensor, Any]]  # takes what computing.compute does
+
+_STOCK_FILES = tuple(stage.file for stage in STAGES.values())
+_TYPE_NAMES = {torch.float16: "f16", torch.bfloat16: "bf16"}
+
+
+def autocast(arrays: tuple[Any, ...], options: tuple[Any, ...]) -> tuple[Any, ...]:
+    """a, b, c and out in the types that `torch.autocast` asks for. As in PyTorch, f64 stays."""
+    a, b, c, out = arrays
+    out_dtype, stage, precision, _, _, semiring = options
+    if out is not None or semiring is not None or not (_may_cast(a) and _may_cast(b)):
+        return arrays
+    if not torch.is_autocast_enabled(a.device.type):
+        return arrays
+    dtype = torch.get_autocast_dtype(a.device.type)
+    stage = STAGES.get(stage) if isinstance(stage, str) else stage
+    if precision is not None:
+        dtype = torch.float32
+    elif isinstance(stage, Stage) and _TYPE_NAMES.get(dtype) not in stage.types:
+        dtype = torch.float16 if "f16" in stage.types else torch.float32
+    if _may_cast(c):
+        c = c.to(dtype if out_dtype is None else torch_type(out_dtype))
+    return a.to(dtype), b.to(dtype), c, out
+
+
+def torch_type(asked: Any) -> torch.dtype:
+    return asked if isinstance(asked, torch.dtype) else getattr(torch, named_type(asked).name)
+
+
+def _may_cast(x: Any) -> bool:
+    return isinstance(x, Tensor) and x.is_floating_point() and x.dtype != torch.float64
+
+
+def wants_gradients(arrays: tuple[Any, ...]) -> bool:
+    for array in arrays:
+        if isinstance(array, Tensor) and array.requires_grad:
+            return torch.is_grad_enabled()
+    return False
+
+
+def why_not_differentiable(arrays: tuple[Any, ...], options: tuple[Any, ...]) -> str | None:
+    _, stage, _, _, _, semiring = options
+    stage = STAGES.get(stage) if isinstance(stage, str) else stage
+    if arrays[3] is not None:
+        return "a product with out= has no gradient. Leave out= out"
+    if not all(x is None or isinstance(x, Tensor) for x in arrays):
+        return "its gradient needs a, b and c all to be tensors. Convert them with torch.as_tensor"
+    if semiring is not None:
+        return "gemmlab knows no gradient of a semiring. Write it in a torch.autograd.Function"
+    if isinstance(stage, Stage) and (stage.file not in _STOCK_FILES or stage.has_own_epilogue):
+        return (
+            f"gemmlab cannot know the gradient of your kernel, {stage.name}. "
+            "Write it in a torch.autograd.Function"
+        )
+    return None
+
+
+def remember(
+    ctx: Any, a: Tensor, b: Tensor, c: Tensor | None, alpha: float, beta: float, options: Any
+) -> None:
+    """Keep what `gradients` needs. Each operand is needed only for the other's gradient."""
+    ctx.save_for_backward(a if b.requires_grad else None, b if a.requires_grad else None)
+    ctx.forms = [None if x is None else (x.shape, x.dtype, x.device) for x in (a, b, c)]
+    ctx.alpha, ctx.beta, ctx.options = alpha, beta, options
+
+
+def gradients(ctx: Any, grad_d: Tensor, grad_sums: Any, multiply: Multiply) -> list[Tensor | None]:
+    """Those of a, b and c. They are products too, and so have gradients of their own."""
+    (a, b), (_, stage, precision, _, operand, _) = ctx.saved_tensors, ctx.options
+    dtype, options = ctx.forms[0][1], (None, stage, precision, None, None, None)
+
+    def product(left: Tensor, right: Tensor, addend: Tensor | None) -> Tensor:
+        arrays = left.to(dtype), right.to(dtype), None if addend is None else addend.to(dtype), None
+        return multiply(arrays, ctx.alpha, int(addend is not None), options, None)[0]
+
+    wanted = ctx.needs_input_grad
+    found: list[Tensor | None] = [None, None, None]
+    if wanted[0]:
+        found[0] = product(grad_d, b.T, grad_sums[:, None] if operand == "a" else None)
+    if wanted[1]:
+        found[1] = product(a.T, grad_d, grad_sums if operand == "b" else None)
+    if ctx.forms[2] and wanted[2]:
+        found[2] = ctx.beta * grad_d.sum_to_size(ctx.forms[2][0])
+    return [x if x is None else x.to(form[2]) for x, form in zip(found, ctx.forms, strict=True)]

@@ -1,0 +1,112 @@
+"""The adaptors for PyTorch's tensors."""
+
+import sys
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from ..backend import Stream
+from .base import Description, Kind, Shape, numpy_view, span
+from .on_gpu import Caching
+
+
+class TorchCpu(Kind):
+    name, memory = "PyTorch", "host"
+
+    def __init__(self) -> None:
+        self.torch = sys.modules["torch"]
+        names = "float16 float32 float64 int8 int16 int32 int64 uint8 bool complex64 complex128"
+        self.to_numpy = {getattr(self.torch, name): np.dtype(name) for name in names.split()}
+        self.to_numpy[self.torch.bfloat16] = np.dtype(ml_dtypes.bfloat16)
+        self._described: dict[Any, Description] = {}
+        self.to_torch = {numpy: torch for torch, numpy in self.to_numpy.items()}
+
+    @classmethod
+    def finder(cls) -> Callable[[Any], Kind]:
+        on_cpu, on_gpu = cls(), cache(TorchCuda)
+
+        def find(array: Any) -> Kind:
+            if array.is_cuda:
+                return on_gpu(array.get_device())
+            if array.is_cpu:
+                return on_cpu
+            raise ValueError(f"the tensor is on {array.device}; move it to the CPU or a CUDA GPU")
+
+        return find
+
+    def describe(self, array: Any) -> Description:
+        if array.is_neg():
+            raise TypeError(
+                "a kernel would miss this tensor's pending negation: call .resolve_neg()"
+            )
+        try:
+            key = array.data_ptr(), array.shape, array.stride(), array.dtype
+        except RuntimeError:
+            return self._examine(array)
+        if (description := self._described.get(key)) is None:
+            if len(self._described) > 1024:
+                self._described.clear()
+            description = self._described[key] = self._examine(array)
+        return description
+
+    def _examine(self, array: Any) -> Description:
+        try:
+            shape, strides, dtype = tuple(array.shape), array.stride(), self.to_numpy[array.dtype]
+        except (KeyError, RuntimeError):
+            raise TypeError(f"a {array.layout} tensor of {array.dtype} is not supported") from None
+        try:
+            address, storage = array.data_ptr(), array.untyped_storage()
+            start = storage.data_ptr()
+            room = start and start + storage.nbytes() - address
+        except RuntimeError:  # it stands for other tensors
+            address = room = 0
+        if span((0, shape, strides, dtype))[1] > max(room, 0):
+            if array.layout != self.torch.strided:
+                raise TypeError(f"a {array.layout} tensor is not supported: call .to_dense()")
+            raise ValueError(
+                f"this {type(array).__name__} has no memory of its own for its elements. Was its "
+                "storage resized, or does it wrap other tensors, as under vmap or in a DTensor?"
+            )
+        return address, shape, strides, dtype
+
+    def address(self, array: Any) -> int:
+        return array.data_ptr()
+
+    def empty(self, like: Any, shape: Shape, dtype: np.dtype, stream: Stream = None) -> Any:
+        return like.new_empty(shape, dtype=self.to_torch[np.dtype(dtype)])
+
+    def values(self, array: Any) -> np.ndarray:
+        # Tensor.numpy refuses bf16, and would forbid resizing the storage from then on.
+        array = array.resolve_conj()
+        return numpy_view(self.describe(array), array, writable=True)
+
+
+class TorchCuda(Caching, TorchCpu):
+    def __init__(self, ordinal: int) -> None:
+        super().__init__()
+        self.ordinal = ordinal
+
+    def allocate(self, like: Any, shape: Shape, dtype: np.dtype, stream: Stream) -> Any:
+        try:
+            if stream == self.current_stream():
+                return TorchCpu.empty(self, like, shape, dtype)
+            with self.working_on(stream):
+                array = TorchCpu.empty(self, like, shape, dtype)
+        except self.torch.cuda.OutOfMemoryError:
+            return None
+        array.record_stream(self.torch.cuda.current_stream(self.ordinal))  # its likely next user
+        return array
+
+    def current_stream(self) -> Stream:
+        # torch.cuda.current_stream() builds an object around this handle, at ten times the cost.
+        return self.torch._C._cuda_getCurrentRawStream(self.ordinal) or None
+
+    def working_on(self, stream: Stream) -> Any:
+        """A context in which `stream` is PyTorch's current one."""
+        cuda, handle = self.torch.cuda, getattr(stream, "handle", stream)
+        if handle:
+            return cuda.stream(cuda.ExternalStream(handle, self.ordinal))
+        return cuda.stream(cuda.default_stream(self.ordinal))
