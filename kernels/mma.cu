@@ -9,7 +9,9 @@ constexpr int BM = 128, BN = 128, BK = 32, WM = 64, WN = 64, STAGES = 3, BLOCKS_
 #endif
 #include "params.cuh"
 // To fuse an epilogue of your own, define it here. epilogue.cuh says how.
+#include "claim.cuh"
 #include "k_sums.cuh"
+#include "redo_in_f32.cuh"
 #include "tf32x3.cuh"
 
 // A panel is as wide as the tile's lines allow, up to the 128 bytes that span all the banks.

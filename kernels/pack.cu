@@ -53,10 +53,11 @@ __device__ inline Words load_chunk(const In* line, long long stride, int at, int
 // The two parts must add up to x even at the ends of the range, for redo_in_f32.cuh.
 __device__ inline void split(float x, unsigned& high, unsigned& low) {
   const float largest = __uint_as_float(0x7f7fe000), clamped = fmaxf(-largest, fminf(x, largest));
-  split_tf32(__float_as_uint(clamped), high, low, LOW_SCALE);
-  low &= TF32_BITS;  // a sum along K would not ignore the other bits
-  if (x != clamped || fabsf(x) < 0x1p-140f)
-    low = __float_as_uint((x - __uint_as_float(high)) * LOW_SCALE);
+  unsigned unused;
+  split_tf32(__float_as_uint(clamped), high, unused);
+  low = __float_as_uint((x - __uint_as_float(high)) * LOW_SCALE);
+  // Rounding it here clears the bits that tensor cores ignore and that a sum along K would not.
+  if (x == clamped && fabsf(x) > 0x1p-140f) split_tf32(low, low, unused);
 }
 
 __device__ inline void store_chunk(const Job& job, int line, int at, Words chunk) {

@@ -5,6 +5,15 @@
 
 constexpr bool MAY_OVERFLOW = TYPE == TF32 || TYPE == TF32X3;
 
+// The low part of a number under about 1e-35 is subnormal, and tf32 then keeps too few of its bits.
+// Scaling up by a power of two saves them, and rounds nothing.
+template <class Fragment>
+__device__ Fragment scaled(Fragment fragment, float factor) {
+#pragma unroll
+  for (unsigned& r : fragment.r) r = __float_as_uint(__uint_as_float(r) * factor);
+  return fragment;
+}
+
 template <bool K_MAJOR>
 __device__ float global_element(Operand x, int mn, int k) {
   return x.data[K_MAJOR ? mn * x.pitch + k : k * x.pitch + mn];

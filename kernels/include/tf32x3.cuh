@@ -5,10 +5,9 @@
 // Adding half of the last place that stays rounds to nearest. Tensor cores ignore the bits below.
 constexpr unsigned TF32_HALF_PLACE = 0x1000, TF32_BITS = 0xffffe000;
 
-__device__ inline void split_tf32(unsigned bits, unsigned& high, unsigned& low,
-                                  float low_scale = 1) {
+__device__ inline void split_tf32(unsigned bits, unsigned& high, unsigned& low) {
   high = (bits + TF32_HALF_PLACE) & TF32_BITS;
-  const float rest = (__uint_as_float(bits) - __uint_as_float(high)) * low_scale;
+  const float rest = __uint_as_float(bits) - __uint_as_float(high);
   low = __float_as_uint(rest) + (isnan(rest) ? 0 : TF32_HALF_PLACE);
 }
 
@@ -16,13 +15,4 @@ template <class Fragment>
 __device__ void split_fragment(const Fragment& whole, Fragment& high, Fragment& low) {
 #pragma unroll
   for (int i = 0; i < 4; ++i) split_tf32(whole.r[i], high.r[i], low.r[i]);
-}
-
-// The low part of a number under about 1e-35 is subnormal, and tf32 then keeps too few of its bits.
-// Scaling up by a power of two saves them, and rounds nothing.
-template <class Fragment>
-__device__ Fragment scaled(Fragment fragment, float factor) {
-#pragma unroll
-  for (unsigned& r : fragment.r) r = __float_as_uint(__uint_as_float(r) * factor);
-  return fragment;
 }

@@ -19,7 +19,7 @@ def last_block_first(monkeypatch):
         return deque((start, start + self.cluster_size) for start in reversed(starts))
 
     monkeypatch.setattr(launch.Launch, "_batches", batches)
-    monkeypatch.setattr(launch, "_RESIDENT_THREADS", 1)
+    monkeypatch.setattr(launch, "_THREADS_PER_SM", {90: 0.001})
     with runtime.simulating():
         yield
 
