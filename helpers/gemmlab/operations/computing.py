@@ -32,10 +32,10 @@ def compute(
         examined = None
     if examined is None:
         return _compute_on_borrowed(arrays, alpha, beta, options, stream)
-    request, kinds, _, reachable = examined
+    request, kinds, _, reachable, with_streams = examined
     if stream is None:
-        for kind in kinds:
-            if kind and (stream := kind.current_stream()):
+        for kind in with_streams:
+            if stream := kind.current_stream():
                 break
     is_default = stream is None
     if not is_default:
@@ -56,7 +56,7 @@ def compute(
 def _launch(
     examined: Examined, a: Array, out: Array | None, alpha: Any, beta: Any, stream: Any
 ) -> tuple[Array, Array]:
-    request, kinds, (at_a, at_b, at_c, at_out), _ = examined
+    request, kinds, (at_a, at_b, at_c, at_out), _, _ = examined
     if request.is_scaled:
         alpha, beta = _scale("alpha", alpha, request), _scale("beta", beta, request)
     else:

@@ -3,7 +3,7 @@
 import numbers
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,9 +12,15 @@ from gemmlab.runtime import Backend, Kind, bfloat16, common_gpu, kind_of, numpy_
 from .product import VECTOR_BYTES
 from .request import Form, Request, find_request
 
-# A checked request, each array's kind and address, and whether its kernels reach them.
-Examined = tuple[Request, tuple[Any, ...], tuple[int, ...], bool]
 NAMES = ("a", "b", "c", "out")
+
+
+class Examined(NamedTuple):
+    request: Request
+    kinds: tuple[Any, ...]  # of a, b, c and out
+    addresses: tuple[int, ...]
+    is_reachable: bool  # whether the request's kernels can use the arrays where they are
+    with_streams: tuple[Kind, ...]  # the libraries that have a current stream, each once
 
 
 def examine(
@@ -60,7 +66,9 @@ def _examine_descriptions(
     request = find(generation, backend, options, tuple(forms), reads_c, alpha)
     if found[3]:
         _check_overlaps(request, kinds, addresses, forms)
-    return request, tuple(kinds), tuple(addresses), memories == {request.backend.name}
+    with_streams = tuple(dict.fromkeys(kind for kind in kinds if kind and kind.has_streams))
+    is_reachable = memories == {request.backend.name}
+    return Examined(request, tuple(kinds), tuple(addresses), is_reachable, with_streams)
 
 
 _examine_again = lru_cache(maxsize=64)(_examine_descriptions)

@@ -94,7 +94,7 @@ def plan(
         raise ValueError("a semiring product takes no option but out")
     options = (out_dtype, stage, precision, split_k, sums, operators)
     arrays = tuple(map(borrow, (a, b, c, out)))
-    request, kinds, _, _ = examine(get_backend(), arrays, alpha, _beta(c, beta), options)
+    request, kinds, *_ = examine(get_backend(), arrays, alpha, _beta(c, beta), options)
     elsewhere = [kind and kind.memory != request.backend.name for kind in kinds]
     return request.on_copies(elsewhere).plan
 

@@ -21,6 +21,7 @@ class Kind:
     name: str
     memory: str  # "host", "sim" or "gpu"
     ordinal: int | None = None  # of the GPU
+    has_streams = False  # whether the library keeps a current stream
 
     @classmethod
     def finder(cls) -> Callable[[Any], "Kind"]:

@@ -70,7 +70,7 @@ class _Bytes(NamedTuple):
 class Caching(Kind):
     """A library that keeps freed memory, and reuses it in the order of one stream."""
 
-    memory = "gpu"
+    memory, has_streams = "gpu", True
 
     def allocate(self, like: Any, shape: Shape, dtype: np.dtype, stream: Stream) -> Any:
         """An array for `stream`, or None if the library finds no room."""

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import ml_dtypes
@@ -26,16 +26,13 @@ class TorchCpu(Kind):
 
     @classmethod
     def finder(cls) -> Callable[[Any], Kind]:
-        on_cpu, on_gpu = cls(), cache(TorchCuda)
+        @cache
+        def on(device: Any) -> Kind:
+            if device.type not in ("cpu", "cuda"):
+                raise ValueError(f"the tensor is on {device}; move it to the CPU or a CUDA GPU")
+            return cls() if device.type == "cpu" else TorchCuda(device.index)
 
-        def find(array: Any) -> Kind:
-            if array.is_cuda:
-                return on_gpu(array.get_device())
-            if array.is_cpu:
-                return on_cpu
-            raise ValueError(f"the tensor is on {array.device}; move it to the CPU or a CUDA GPU")
-
-        return find
+        return lambda array: on(array.device)
 
     def describe(self, array: Any) -> Description:
         if array.is_neg():
@@ -88,21 +85,25 @@ class TorchCuda(Caching, TorchCpu):
     def __init__(self, ordinal: int) -> None:
         super().__init__()
         self.ordinal = ordinal
+        # torch.cuda.current_stream() builds an object around this handle, at ten times the cost.
+        self._current_handle = partial(self.torch._C._cuda_getCurrentRawStream, ordinal)
 
     def allocate(self, like: Any, shape: Shape, dtype: np.dtype, stream: Stream) -> Any:
+        wanted = self.to_torch[np.dtype(dtype)]
         try:
-            if stream == self.current_stream():
-                return TorchCpu.empty(self, like, shape, dtype)
+            if (stream or 0) == self._current_handle():
+                # With no keyword and no tuple to parse, PyTorch allocates a third quicker.
+                same = wanted is like.dtype
+                return like.new_empty(*shape) if same else like.new_empty(shape, dtype=wanted)
             with self.working_on(stream):
-                array = TorchCpu.empty(self, like, shape, dtype)
+                array = like.new_empty(shape, dtype=wanted)
         except self.torch.cuda.OutOfMemoryError:
             return None
         array.record_stream(self.torch.cuda.current_stream(self.ordinal))  # its likely next user
         return array
 
     def current_stream(self) -> Stream:
-        # torch.cuda.current_stream() builds an object around this handle, at ten times the cost.
-        return self.torch._C._cuda_getCurrentRawStream(self.ordinal) or None
+        return self._current_handle() or None
 
     def working_on(self, stream: Stream) -> Any:
         """A context in which `stream` is PyTorch's current one."""
