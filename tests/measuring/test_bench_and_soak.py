@@ -158,7 +158,13 @@ def test_a_seed_still_draws_the_shapes_that_it_drew():
     ("ratios", "verdict"), [((0.9, 1.1), "met"), ((0.8, 1), "missed"), ((0.5, 9), "missed")]
 )
 def test_a_random_suite_is_held_to_its_mean_and_to_its_worst(ratios, verdict):
-    found = [Measurement("seed 1", Problem(1, 1, 1), "H100", "odd", ratio=r) for r in ratios]
+    found = [Measurement("seed 1", Problem(1, 1, 1), "H100", "large", ratio=r) for r in ratios]
+    assert tables.suite_table("large", found).rows[0][-1] == verdict
+
+
+@pytest.mark.parametrize(("plain", "verdict"), [(2.5, "met"), (1.5, "missed")])
+def test_the_odd_suites_target_is_for_the_plain_call(plain, verdict):
+    found = [Measurement("seed 1", Problem(1, 1, 1), "H100", "odd", ratio=1.1, plain_ratio=plain)]
     assert tables.suite_table("odd", found).rows[0][-1] == verdict
 
 
