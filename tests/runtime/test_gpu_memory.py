@@ -119,6 +119,7 @@ def test_memory_is_freed_once(make):
     assert (newer.get() == 3).all()
 
 
+@pytest.mark.release  # it takes all of the GPU's memory, so no other test may run beside it
 def test_a_product_has_the_memory_that_pytorch_keeps(run_python):
     pytest.importorskip("torch")
     script = """

@@ -3,9 +3,7 @@
 import gc
 import math
 import sys
-from collections import defaultdict
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache, lru_cache
 from typing import Any
 
@@ -17,10 +15,11 @@ from .context import Gpu, check, handle_of, in_context, synchronize
 from .streams import default_waits_for, is_capturing
 
 _OUT_OF_MEMORY = driver.CUresult.CUDA_ERROR_OUT_OF_MEMORY
+_DEFAULT = driver.CUstream(0)
 
 # For each stream that is being captured by `timing.Graph`, the memory that the graph will own.
 captures: dict[int, list["Allocation"]] = {}
-_not_yet_freed: dict[Gpu, list[int]] = defaultdict(list)
+_not_yet_freed: dict[Gpu, list[int]] = {}
 
 
 class Allocation(int):
@@ -86,7 +85,7 @@ def scratch(gpu: Gpu, nbytes: int, stream: Any) -> Allocation:
         return _borrow(gpu, captures[handle], nbytes)
     if (pool := _pool(gpu)) is None:
         return allocate(gpu, nbytes)
-    address = _allocate(gpu, driver.cuMemAllocFromPoolAsync, nbytes, pool, handle)
+    address = _allocate(gpu, driver.cuMemAllocFromPoolAsync, nbytes, pool, handle or _DEFAULT)
     allocation = PooledAllocation(address)
     allocation.gpu, allocation.stream = gpu, stream
     return allocation
@@ -151,8 +150,10 @@ def zero(gpu: Gpu, address: int, nbytes: int, stream: Any) -> None:
 
 @in_context
 def read(gpu: Gpu, address: int, nbytes: int) -> np.ndarray:
-    synchronize(gpu)
-    return read_after(gpu, address, nbytes, None)
+    check(driver.cuCtxSynchronize())
+    data = np.empty(nbytes, np.uint8)
+    check(driver.cuMemcpyDtoH(data.ctypes.data, address, nbytes))
+    return data
 
 
 @in_context
@@ -198,12 +199,12 @@ def _free_after(gpu: Gpu, address: int, stream: Any) -> None:
     if stream is not None:
         driver.cuMemFreeAsync(address, handle_of(stream))
         return
-    waiting = _not_yet_freed[gpu]
-    waiting.append(address)
-    if not driver.cuStreamIsCapturing(0)[0]:  # an error says that using it would end a capture
-        with suppress(IndexError):  # another thread may take the last one
-            while waiting:
-                driver.cuMemFreeAsync(waiting.pop(), 0)
+    if driver.cuStreamIsCapturing(_DEFAULT)[0]:  # an error says that using it would end a capture
+        _not_yet_freed.setdefault(gpu, []).append(address)
+        return
+    driver.cuMemFreeAsync(address, _DEFAULT)
+    for earlier in _not_yet_freed.pop(gpu, ()):
+        driver.cuMemFreeAsync(earlier, _DEFAULT)
 
 
 def _allocate(gpu: Gpu, call: Callable[..., Any], nbytes: int, *where: Any) -> int:
