@@ -14,6 +14,11 @@ PRELUDE = r"""#define AT(p) (unsigned)__cvta_generic_to_shared(p)
 #define ARRIVE() PTX("mbarrier.arrive.shared.b64 _, [%0];", "r"(AT(&bar)))
 #define WAIT() PTX("{.reg .pred p; W: mbarrier.try_wait.parity.shared.b64 p, [%0], 0;" \
                    "@!p bra W;}", "r"(AT(&bar)))
+#define MATRIX "matrix.sync.aligned.m8n8.x1.shared.b16 "
+#define ROW "r"(AT(s + t % 8 * 4))
+#define LDMATRIX(x) asm volatile("ld" MATRIX "{%0}, [%1];" : "=r"(x) : ROW : "memory")
+#define STMATRIX(x) PTX("st" MATRIX "[%0], {%1};", ROW, "r"(x))
+__device__ void add_to(int& sum, int x) { sum += x; }
 extern "C" __global__ void CLUSTER k(int* out, int n) {
   const int t = threadIdx.x, b = blockIdx.x;
   __shared__ __align__(16) int s[64]; __shared__ long long bar;
@@ -216,6 +221,78 @@ BUGS = {
         1,
         I,
     ),
+    "a function is handed an element past a local array": (
+        """int x[2] = {}, y[2] = {}, z[2] = {};
+        for (int i = 0; i «<=|<» 2; ++i) add_to(y[i], t);
+        out[t] = x[1] + y[1] + z[0];""",
+        "byte 8 of a local array",
+        1,
+        I,
+    ),
+    "a stored pointer runs back past its local array": (
+        """int x[2] = {}, y[2] = {}, z[2] = {};
+        int* const arrays[] = {x, y, z};
+        arrays[1 + t % 2][«-1|1»] = t;  // here
+        out[t] = y[1] + z[1];""",
+        "byte -4 of a local array",
+        1,
+        I,
+    ),
+    "a struct is copied from unwritten shared memory, and used": (
+        """struct Four { int at[4]; };
+        if (t < «32|n») s[t] = t;
+        __syncthreads(); const Four mine = ((Four*)s)[t / 4];
+        out[t] = mine.at[t % 4];""",
+        "uninitialised shared memory",
+        1,
+        I,
+    ),
+    "lanes write what ldmatrix reads": (
+        """if (t >= 32) return;
+        s[t] = t;  // there
+        «|__syncwarp();»
+        int x; LDMATRIX(x); out[t] = x;  // here""",
+        "a matrix load or store needs __syncwarp()",
+        1,
+        I[:32],
+    ),
+    "lanes read what stmatrix writes": (
+        """if (t >= 32) return;
+        STMATRIX(t);  // there
+        «|__syncwarp();»
+        out[t] = s[31 - t];  // here""",
+        "a matrix load or store needs __syncwarp()",
+        1,
+        31 - I[:32],
+    ),
+    "stmatrix overwrites what lanes read": (
+        """if (t >= 32) return;
+        s[t] = t; __syncwarp();
+        out[t] = s[31 - t];  // there
+        «|__syncwarp();»
+        STMATRIX(n);  // here""",
+        "a matrix load or store needs __syncwarp()",
+        1,
+        31 - I[:32],
+    ),
+    "every thread initialises an mbarrier": (
+        """«|if (t == 0)» PTX("mbarrier.init.shared.b64 [%0], 64;", "r"(AT(&bar)));  // here
+        __syncthreads(); ARRIVE(); WAIT(); out[t] = t;""",
+        "initialises it too",
+        1,
+        I,
+    ),
+    "a block exits under its bulk load": (
+        """INIT(1); __syncthreads(); out[t] = t;
+        #define LOAD "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
+        if (t != 0) return;
+        PTX("mbarrier.arrive.expect_tx.shared.b64 _, [%0], 256;", "r"(AT(&bar)));
+        PTX(LOAD " [%0], [%1], 256, [%2];", "r"(AT(s)), "l"(out + 64), "r"(AT(&bar)));  // here
+        «|WAIT();»""",
+        "missing wait: the block exits",
+        1,
+        I,
+    ),
     "a read from long ago": (
         """s[t] = t; __syncthreads();
         int x = s[t ^ 32];  // there
@@ -258,6 +335,20 @@ def test_the_compilers_copies_of_one_barrier_are_one_barrier():
     out = np.zeros(64, np.int32)
     run(source, out, 64, block=64)
     np.testing.assert_array_equal(out, 63 - I)
+
+
+def test_a_warp_needs_no_barrier_after_its_matrix_load_or_a_product():
+    body = """s[t] = t; __syncwarp();
+    int x = s[31 - t]; double d[2] = {};
+    asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%2}, {%0, %1};"
+                 : "+d"(d[0]), "+d"(d[1]) : "d"(double(x)));
+    STMATRIX(x); LDMATRIX(x); out[t] = x; }"""
+    out = np.zeros(256, np.int32)
+    run(PRELUDE.replace("CLUSTER", "") + body, out, 32)
+    np.testing.assert_array_equal(out[:32], 31 - I[:32])
+    body = "s[t] = t; __syncwarp(); int x; LDMATRIX(x); v[31 - t] = n; out[t] = x; }"
+    run(PRELUDE.replace("CLUSTER", "") + body, out, 32)
+    np.testing.assert_array_equal(out[:32], I[:32])
 
 
 LDMATRIX = """extern "C" __global__ void k(int* out, int n) {

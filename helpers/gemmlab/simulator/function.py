@@ -35,6 +35,7 @@ class Function:
         self.slots: dict[str, int] = {}
         self.widths: list[int] = []  # in bytes, by slot
         self._live: dict[int, int] = {}
+        self.tags_pointers = False
         self._lay_out_code()
         self._assign_slots()
         self._lay_out_stack()

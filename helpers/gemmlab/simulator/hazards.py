@@ -53,6 +53,8 @@ def _remedy(m: "Machine", one: int, other: int) -> str:
         return "No cluster barrier or mbarrier orders the two blocks."
     if ".volatile" in m.launch.op_at(one).opcode + m.launch.op_at(other).opcode:
         return "`volatile` orders nothing: is a __syncthreads() or a __syncwarp() missing?"
+    if slot_of(one) == slot_of(other) and (one | other) & WHOLE_WARP:
+        return "No barrier lies between them: a matrix load or store needs __syncwarp() too."
     if slot_of(one) == slot_of(other):
         return "No barrier lies between them: even lanes of one warp need __syncwarp()."
     return "No barrier lies between them: is a __syncthreads() or an mbarrier wait missing?"

@@ -27,9 +27,15 @@ def seeds_compare_and_swap(load: Op) -> bool:
     )
 
 
-def _source(load: Op) -> tuple[object, ...]:
-    """The same for all the loads of one object."""
-    return load.where, load.where.column, ".param" in load.opcode
+def _source(access: Op) -> tuple[object, ...]:
+    """The same for all the loads, or all the stores, of one object."""
+    return access.opcode[:2], access.where, access.where.column, ".param" in access.opcode
+
+
+def is_one_of_several(access: Op) -> bool:
+    """Whether a load or store may move just a piece of a struct."""
+    block = access.function.ops[access.block.start : access.block.end]
+    return sum(_source(op) == _source(access) for op in block) > 1
 
 
 def may_copy_padding(load: Op) -> bool:
@@ -37,10 +43,8 @@ def may_copy_padding(load: Op) -> bool:
     if load.name != "ld":
         return False
     targets = load.register_names()[1]
-    block = load.function.ops[load.block.start : load.block.end]
-    pieces = [op for op in block if op.opcode.startswith("ld") and _source(op) == _source(load)]
     is_memcpy = load.opcode.endswith("8") and load.block in load.block.successors
-    return (len(targets) > 1 or len(pieces) > 1 or is_memcpy) and any(
+    return (len(targets) > 1 or is_one_of_several(load) or is_memcpy) and any(
         all(op.opcode.startswith("st") for op in _final_uses(load, name)) for name in targets
     )
 

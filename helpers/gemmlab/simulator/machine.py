@@ -9,6 +9,7 @@ import numpy as np
 from ..errors import KernelError
 from .budget import TooLarge
 from .function import Function
+from .local_arrays import tag_pointers
 from .masks import LANES, WARP, Array, Mask, any_lane, expand, first_of, simplify, some, squeeze
 from .mbarriers import MBarriers
 from .memory import RANK_SHIFT
@@ -76,7 +77,7 @@ class Machine:
         self.thread_stamps = warp_ids | LANES
         self.warp_stamps = warp_ids | WHOLE_WARP
         self.shared = SharedRegion(blocks, launch.shared_variables)
-        self.local = LocalRegion(self.shape)
+        self.local = LocalRegion(self.shape, _MAX_STACK)
         self.clocks = Clocks(self)
         self.mbarriers = MBarriers(self)
         # For each block, the latest access to it by each warp of the other blocks of its cluster.
@@ -108,6 +109,8 @@ class Machine:
         if top > self.local.most:
             detail = f", as each thread has {top:,} bytes of local arrays"
             raise TooLarge(top / self.local.most, detail, "memory")
+        if self.launch.is_rehearsal and not function.tags_pointers:
+            tag_pointers(function)
         self.local.reserve(top)
         return Frame(function, function.new_registers(), base, top)
 

@@ -46,6 +46,7 @@ class MBarrier:
     phase: Phase = field(default_factory=lambda: Phase(0))
     previous: Phase = field(default_factory=lambda: Phase(-1))
     waits: dict[int, tuple[int, Op]] = field(default_factory=dict)  # by warp: phase seen, where
+    unawaited: tuple[int, Op] | None = None  # the phase and instruction of its latest bulk copy
 
     def learn(self, knowledge: Array) -> None:
         if knowledge.shape[1] > self.gathering.shape[1]:
@@ -119,6 +120,11 @@ class MBarriers:
         if address not in self._slots:
             self._slots[address] = clocks.new_slot()
         stamp = who | self.m.launch.tick(self.m.op) << TIME_SHIFT
+        old = self._barriers.get((block, address))
+        if old and not clocks.ordered(np.full(1, old.initialised), np.full(1, who)).item():
+            other = self.m.launch.name_thread(old.initialised)
+            text = f"race on an mbarrier: {other} initialises it too. Leave that to one thread."
+            raise self.m.fault_of(who, text)
         nothing = np.zeros_like(clocks.known[0, 0])
         barrier = MBarrier(block, self._slots[address], count, stamp, nothing, nothing)
         self._barriers[block, address] = barrier
@@ -210,12 +216,15 @@ class MBarriers:
 
     def deliver(self, barrier: MBarrier, nbytes: int) -> None:
         barrier.phase.delivered_bytes += nbytes
+        barrier.unawaited = barrier.phase.number, self.m.op
         self.m.launch.progress += 1
         barrier.complete_if_due()
 
     def observe(self, barrier: MBarrier, threads: Mask) -> None:
         """These threads have found the previous phase complete."""
         m, number = self.m, barrier.previous.number
+        if barrier.unawaited and barrier.unawaited[0] <= number:
+            barrier.unawaited = None
         blocks, warps = m.clocks.warps_of(threads)
         for block, warp in zip(blocks.tolist(), warps.tolist(), strict=True):
             seen, _ = barrier.waits.get(warp, (-1, m.op))
@@ -226,6 +235,17 @@ class MBarriers:
                 self._doubts.pop((block, warp), None)
         m.clocks.acquire(threads, barrier.released)
         m.launch.progress += 1
+
+    def check_all_awaited(self) -> None:
+        """The blocks have exited, and others may have their shared memory."""
+        for barrier in self._barriers.values():
+            if barrier.unawaited:
+                raise self.m.fault_of(
+                    barrier.initialised,
+                    "missing wait: the block exits, and gives up its shared memory, while this "
+                    "copy may still be writing it. Wait on its mbarrier, or do not start it.",
+                    barrier.unawaited[1],
+                )
 
     def _warp_of(self, stamp: int) -> tuple[int, int]:
         return block_of(stamp) - self.m.first_block, slot_of(stamp)

@@ -59,6 +59,7 @@ class Clocks:
         # Lanes that took no part in their warp's last wait know only what it knew before.
         self._behind, self._older = NONE, self.known.copy()
         self._converged = np.zeros((1, 1, 1), np.int32)  # each warp's last matrix instruction
+        self._multiplied = self._converged  # and its last matrix product
         self.settled = 0  # shared accesses before this time are over, for every thread
         self.proxy_fenced = np.zeros(blocks, np.int32)
 
@@ -128,6 +129,8 @@ class Clocks:
     def converge(self, warps: Mask) -> None:
         """All lanes of these warps run a matrix instruction together."""
         self._converged = np.where(warps, self.m.launch.time + 1, self._converged)
+        if "mma" in self.m.op.name.split("."):
+            self._multiplied = np.where(warps, self._converged, self._multiplied)
         self.catch_up(warps)
 
     def join_blocks(self, blocks: Array | slice) -> None:
@@ -169,8 +172,12 @@ class Clocks:
             return times
         return np.where(behind, self._older.take(index, mode="clip"), times)
 
-    def ordered(self, earlier: Array, later: Array) -> Mask:
-        """Whether accesses stamped `earlier` are over for the threads stamped `later`."""
+    def ordered(self, earlier: Array, later: Array, *, after_read: bool = False) -> Mask:
+        """Whether accesses stamped `earlier` are over for the threads stamped `later`.
+
+        A matrix load or store is a weak access, so it needs a barrier to meet those of single
+        lanes. Only a read can do without: a warp's own, or one that a product has waited for.
+        """
         time, block, slot = time_of(earlier), block_of(earlier), slot_of(earlier)
         own_block = block_of(later)
         *_, cluster, slots = self.known.shape
@@ -182,7 +189,12 @@ class Clocks:
         if over.all():
             return over
         difference = (earlier ^ later) & (STRONG - 1)
-        same_warp = (difference < 1 << SLOT_SHIFT) & ((earlier | later) & WHOLE_WARP != 0)
+        together = earlier & later & WHOLE_WARP != 0
+        if after_read:
+            warp = (own_block - self.m.first_block) * self.warps + slot_of(later)
+            multiplied = expand(self._multiplied, (*self.m.shape[:2], 1)).take(warp, mode="clip")
+            together = (earlier & WHOLE_WARP != 0) | (later & WHOLE_WARP != 0) & (time < multiplied)
+        same_warp = (difference < 1 << SLOT_SHIFT) & together
         over |= (difference == 0) | same_warp | (earlier & later & STRONG != 0)
         flags = self.m.launch.flags
         if flags.are_read and some(older := ~over & (time < self._known_to(later, self.warps))):

@@ -25,6 +25,7 @@ _STATEMENT = re.compile(
 )
 _LOC = re.compile(r"(\d+)\s+(\d+)\s+(\d+)(?:.*inlined_at\s+(\d+)\s+(\d+)\s+(\d+))?")
 _OPERAND = re.compile(r"\{[^}]*\}(?:\|[^,]+)?|\[[^\]]*\]|\([^)]*\)(?=,|$)|[^,]+")
+_DEBUG_LOCATION = re.compile(r"\.b64 (__local_depot\d+)\s+\.b8 35((?:(?:,|\s+\.b8 )\d+){1,4})")
 _NAME = re.compile(r"(?<![\w$%.])[A-Za-z_$%][\w$]*")
 
 
@@ -110,12 +111,26 @@ def _closing_brace(text: str, start: int) -> int:
     raise ValueError("the PTX ends inside a function")
 
 
+def _local_starts(debug: str) -> dict[str, set[int]]:
+    """For each function's local memory: where the debugging data says that variables start."""
+    starts: dict[str, set[int]] = {}
+    for depot, data in _DEBUG_LOCATION.findall(debug):
+        start = 0
+        for place, byte in enumerate(map(int, re.findall(r"\b\d+", data))):  # LEB128
+            start |= (byte & 127) << 7 * place
+            if byte < 128:
+                break
+        starts.setdefault(depot, set()).add(start)
+    return starts
+
+
 class Module:
     """The top level of a PTX file."""
 
     def __init__(self, text: str) -> None:
         self.files = source_files(text)
         code = _DEBUG_SECTIONS.split(text, maxsplit=1)[0]
+        self.local_starts = _local_starts(text[len(code) :])
         text = _COMMENT.sub("", FILE_DIRECTIVE.sub("", code))
         target = re.search(r"\.target\s+sm_(\d+)", text)
         self.target = int(target[1]) if target else 0  # 90 means compute capability 9.0

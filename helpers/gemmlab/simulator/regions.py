@@ -8,6 +8,7 @@ import numpy as np
 
 from . import budget
 from .function import align_up
+from .local_arrays import Tags
 from .masks import ALL, Array, Mask, expand, first_of, project, simplify, some, widened
 from .memory import (
     LOCAL_WINDOW,
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from .machine import Machine
 
 _SPACE_OF_WINDOW = {SHARED_WINDOW: "shared", LOCAL_WINDOW: "local"}
+_ONE_ARRAY = "a local array, which has room for"
 
 
 class Region:
@@ -150,8 +152,9 @@ class LocalRegion(Region):
 
     space = "local"
 
-    def __init__(self, shape: tuple[int, int, int]) -> None:
+    def __init__(self, shape: tuple[int, int, int], stack_size: int) -> None:
         super().__init__(np.empty(0, np.uint8))
+        self.tags = Tags(stack_size)
         self.shape = shape
         self.stacks = self.bytes.reshape(*shape, 0)
         self.known_stacks = self.stacks
@@ -180,19 +183,26 @@ class LocalRegion(Region):
 
     def place(self, m: "Machine", address: Array, width: int, mask: Mask, span: range) -> Place:
         frame = m.frame
+        if m.launch.is_rehearsal and span.stop > frame.top:
+            address, starts, ends = self.tags.strip(address)
+            _check_local(m, address - starts, ends - starts, width, mask, _ONE_ARRAY)
+            span = range(int(address.min()), int(address.max()) + width)
         start, end, name = 0, frame.top, "the thread's local arrays, which have"
         if own := frame.function.local_bounds.get(m.op):
-            start, end = frame.base + own.start, frame.base + own.stop
-            name = "a local array, which has room for"
+            start, end, name = frame.base + own.start, frame.base + own.stop, _ONE_ARRAY
         if span.start < start or span.stop > end:
-            outside = mask & ((address < start) | (address + width > end))
-            (offset,) = first_of(outside, address - start)
-            target = f"byte {offset} of {name} {end - start} bytes"
-            raise m.launch.in_source(
-                m.fault(f"out of bounds: {width}-byte access to {target}", outside)
-            )
+            _check_local(m, address - start, np.full((1, 1, 1), end - start), width, mask, name)
         index = _rows(address + self.starts, width)
         return Place(self, address, index, width, mask, span.start, span.stop)
+
+
+def _check_local(
+    m: "Machine", offset: Array, size: Array, width: int, mask: Mask, name: str
+) -> None:
+    if some(outside := mask & ((offset < 0) | (offset + width > size))):
+        byte, room = first_of(outside, offset, size)
+        text = f"out of bounds: {width}-byte access to byte {byte} of {name} {room} bytes"
+        raise m.launch.in_source(m.fault(text, outside))
 
 
 def _rows(offset: Array, width: int) -> Array:

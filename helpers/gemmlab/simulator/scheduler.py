@@ -62,7 +62,7 @@ class Scheduler:
                 self._run_from(min(self.ready))
             if not (self.held or self.spinning):
                 self.m.launch.judge_writes(self.m)
-                return
+                return self.m.mbarriers.check_all_awaited()
             stuck = self.loops.is_stuck() if self.spinning else self.steps == before
             if stuck and not (self.spinning and self.polls_global):
                 raise self.loops.deadlock()

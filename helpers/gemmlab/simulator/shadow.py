@@ -105,7 +105,8 @@ class Shadow:
     def _check_old_reads(self, m: "Machine", place: "Place", index: Array, stamp: Array) -> None:
         assert self._readers
         readers = self._readers.rows(place.width).take(index, axis=0)
-        if some(unsafe := (readers != 0) & ~m.clocks.ordered(readers, stamp[:, None])):
+        over = m.clocks.ordered(readers, stamp[:, None], after_read=True)
+        if some(unsafe := (readers != 0) & ~over):
             row, reader, writer = first_of(unsafe, index[:, None], readers, stamp[:, None])
             raise m.fault_of(
                 writer, hazards.race(m, place, row, ("writes", "reads"), writer, reader)
@@ -116,7 +117,7 @@ class Shadow:
         unsafe = self._unsafe(m, stamps, who)
         if read.mask is not ALL:
             unsafe = unsafe & read.mask[..., None]
-        if some(unsafe) and self.blank and may_copy_padding(m.op):
+        if copies := some(unsafe) and self.blank and may_copy_padding(m.op):
             chunks = place.index * place.width // _WIDEST_CELL
             follows_a_field = (self.rows(_WIDEST_CELL)[chunks] != UNWRITTEN).any(-1, keepdims=True)
             unsafe = unsafe & ~(follows_a_field & (stamps == UNWRITTEN))
@@ -136,13 +137,16 @@ class Shadow:
             )
             return hazards.after_write(m, place, place.index, culprits, writes, who, "reads")
 
-        if m.op.name != "ld" or place.address.size > 1:
+        # A struct's copy takes its unused parts along, and `c ? s[0] : 0` becomes a load by every
+        # thread. So those matter only if their values do.
+        unused = copies and not some(unsafe & (stamps != UNWRITTEN))
+        if not unused and (m.op.name != "ld" or place.address.size > 1):
             raise fault(ALL)
-        # `c ? s[0] : 0` becomes a load by every thread, so this matters only if its value does.
         threads = np.logical_or.reduce(unsafe, -1)
         bits = [whole(threads, m.frame.function.widths[slot]) for slot in m.op.writes]
-        unset.assign(m, bits, Origin(load.where, fault), m.mask)
-        read.mask = read.mask & ~threads
+        unset.assign(m, bits, Origin(load.where, fault, ("shared",) if unused else ()), m.mask)
+        if not unused:
+            read.mask = read.mask & ~threads
 
     def _unsafe(self, m: "Machine", stamps: Array, who: Array) -> Mask:
         unsafe = (stamps >= PENDING) | ~m.clocks.ordered(stamps, who)
@@ -217,10 +221,10 @@ class Shadow:
 
 
 def _are_over(m: "Machine", read: Read, reads: Array, writes: Array) -> Mask:
-    over = m.clocks.ordered(reads, writes)
+    over = m.clocks.ordered(reads, writes, after_read=True)
     if read.by_warpgroup and not over.all():  # its warps wait together, so any may speak for all
         for other in (1, 2, 3):
-            over = over | m.clocks.ordered(reads ^ other << SLOT_SHIFT, writes)
+            over = over | m.clocks.ordered(reads ^ other << SLOT_SHIFT, writes, after_read=True)
     return over if read.ended is None else over & (time_of(reads) != NEVER)
 
 

@@ -63,6 +63,8 @@ def loaded(m: "Machine", place: Place) -> Mark | None:
         chunks = region.known.reshape(-1, _CHUNK)[place.index * place.width // _CHUNK]
         if not some(spoilt.any(-1) & ~chunks.any(-1)):
             origin = replace(origin, may_copy_to=ANY_SPACE)
+        elif region is m.local:  # a list that is not full, say
+            origin = replace(origin, may_copy_to=("shared",))
     return Mark(bits, origin)
 
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..idioms import is_one_of_several
 from ..masks import ALL, LANES, Array, Mask, some
 from ..ops import Op
 from . import rules
@@ -87,6 +88,8 @@ def _origin(m: "Machine", op: Op, origins: list[Origin], slots: list[int]) -> Or
         unset = np.isin(op.reads, slots).sum()
         if unset < fields and op.function.written_slots.isdisjoint(slots):
             return Origin(m.location(), may_copy_to=ANY_SPACE)
+    if origin.where is None and op.name == "st" and is_one_of_several(op):
+        return Origin(m.location(), may_copy_to=("shared",))  # a list that is not full, say
     if origin.where is None:  # the compiler's own copies belong to no line
         return origin if op.name == "mov" else Origin(m.location())
     if origin.may_copy_to and not (op.stored or rules.only_moves_bits(op.opcode)):
