@@ -58,8 +58,8 @@ as well and needs the same padding.
 STUB_FAILS = "wrong"
 
 
-def judge(trial):
-    for shape in (35, 79, 19), (3, 33, 70), (32, 64, 64):
+def judge(trial, shapes=((35, 79, 19), (3, 33, 65), (32, 64, 64))):
+    for shape in shapes:
         trial.gemm(shape, tile=(32, 32), block=(32, 32), layout="nt")
     trial.budget("global_load_sectors")
     trial.budget("global_load_bytes", 2 * (32 + 32) * 64 * 4)  # two blocks load their strips once

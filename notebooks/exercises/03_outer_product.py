@@ -67,7 +67,7 @@ STUB_FAILS = "all zero"
 
 
 def judge(trial):
-    for shape in (35, 79, 19), (130, 5, 40), (128, 64, 32):
+    for shape in (35, 79, 19), (129, 5, 33), (128, 64, 32):
         trial.gemm(shape, tile=(128, 64), block=(16, 16), layout="tn")
     warps, steps = 8, 32
     trial.budget("shared_load_wavefronts", 12 * warps * steps)

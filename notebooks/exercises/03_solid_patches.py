@@ -74,8 +74,8 @@ sometimes do that for shared memory by itself, in the SASS, where these counts d
 STUB_FAILS = "shared_load_wavefronts"
 
 
-def judge(trial):
-    for shape in (35, 79, 19), (64, 64, 32):
+def judge(trial, shapes=((35, 79, 19), (65, 9, 81), (64, 64, 32))):
+    for shape in shapes:
         trial.gemm(shape, tile=(64, 64), block=(16, 16))
     trial.budget("shared_load_wavefronts")
     trial.budget("global_store_sectors")

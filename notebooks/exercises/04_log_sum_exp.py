@@ -60,10 +60,14 @@ route counts.
 STUB_FAILS = "wrong"
 
 
-def judge(trial):
+def judge(trial, shapes=((35, 19, 11),)):
     tiles = {"BM": 32, "BN": 32, "BK": 4, "WM": 16, "WN": 32, "TM": 4, "TN": 4}
     stage = gl.STAGES["registers"].variant(file=trial.path, **tiles)
-    a, b = gl.operands(35, 19, 11)
+    for shape in shapes:
+        judge_on(trial, stage, *gl.operands(*shape))
+
+
+def judge_on(trial, stage, a, b):
     impossible = np.where(a < 0.5, -np.inf, a)
     impossible[0] = -np.inf
     cases = {"ordinary values": a, "very small chances": a - 1000, "impossible events": impossible}

@@ -8,6 +8,8 @@ It is right when all gains are positive and all moves exist. Find the three bugs
 otherwise.
 """
 
+from itertools import product
+
 import numpy as np
 
 import gemmlab as gl
@@ -70,19 +72,18 @@ STUB_FAILS = "wrong"
 NONE = np.iinfo(np.int32).min
 
 
-def judge(trial):
+def judge(trial, shapes=((35, 33),)):
     rng = np.random.default_rng(0)
-    m, n = 35, 9
     cases = (
-        ("gains only", 40, (1, 10**6), 0),
+        ("gains only", 65, (1, 10**6), 0),
         ("losses only, K = 32", 32, (-(10**6), 0), 0),
         ("losses only, K = 5", 5, (-(10**6), 0), 0),
         ("missing moves", 40, (-(10**6), 10**6), 0.85),
     )
-    for label, k, limits, missing in cases:
+    for (m, n), (label, k, limits, missing) in product(shapes, cases):
         a, b = (rng.integers(*limits, shape, np.int32) for shape in ((m, k), (k, n)))
         for moves in a, b:
             moves[rng.random(moves.shape) < missing] = NONE
         d = gl.empty((m, n), np.int32)
-        trial.launch(label, a, b, d, m, n, k, grid=(1, 2), block=(32, 32))
+        trial.launch(label, a, b, d, m, n, k, grid=(-(-n // 32), -(-m // 32)), block=(32, 32))
         gl.check(d, a, b, semiring="max_plus")

@@ -51,11 +51,11 @@ STUB_FAILS = "wrong"
 
 
 def judge(trial):
-    m, n = 13, 9
+    m, n = 35, 19
     for k in 32, 10, 1, 23:
         a, b = gl.operands(m, n, -(-k // 4) * 4, "int8", "nt")
         d = gl.empty((m, n), np.int32)
         words = a.view(np.int32), b.T.view(np.int32)
-        trial.launch(f"{m}×{n}×{k}", *words, d, m, n, k, grid=1, block=(16, 16))
+        trial.launch(f"{m}×{n}×{k}", *words, d, m, n, k, grid=(2, 3), block=(16, 16))
         gl.check(d, a[:, :k], b[:k])
     trial.uses("dp4a")

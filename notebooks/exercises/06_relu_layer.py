@@ -56,8 +56,8 @@ next lesson removes that limit.
 STUB_FAILS = "wrong"
 
 
-def judge(trial):
-    for shape in (32, 48, 64), (48, 16, 32):
+def judge(trial, shapes=((32, 48, 64), (48, 16, 32))):
+    for shape in shapes:
         c = np.random.default_rng(0).standard_normal(shape[:2], np.float32)
         a, b = gl.operands(*shape, "f16")
         d = gl.empty(c.shape, np.float32)

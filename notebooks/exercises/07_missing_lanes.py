@@ -52,7 +52,7 @@ is stored.
 STUB_FAILS = "mma"
 
 
-def judge(trial):
-    for shape in (16, 24, 8), (13, 19, 8), (8, 16, 6), (3, 1, 9):
+def judge(trial, shapes=((16, 24, 8), (13, 19, 8), (8, 16, 6), (3, 1, 9), (9, 10, 5))):
+    for shape in shapes:
         trial.gemm(shape, tile=(8, 8), block=32, type="f64", layout="nt")
     trial.uses("mma.m8n8k4")

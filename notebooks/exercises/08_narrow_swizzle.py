@@ -70,8 +70,8 @@ The rule for any width is to change the pattern once every 128 bytes. `SwizzledT
 STUB_FAILS = "shared_load_wavefronts"
 
 
-def judge(trial):
-    for shape in (16, 16, 32), (32, 48, 64):
+def judge(trial, shapes=((16, 16, 32), (32, 48, 96))):
+    for shape in shapes:
         trial.gemm(shape, tile=(16, 16), block=32, type="f16", layout="nt", out_dtype=np.float32)
     trial.uses("ldmatrix")
     trial.budget("shared_load_wavefronts")

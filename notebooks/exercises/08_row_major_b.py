@@ -61,7 +61,7 @@ and the registers. This is how `mma.cu` takes either order of A and of B without
 STUB_FAILS = "wrong"
 
 
-def judge(trial):
-    for shape in (16, 16, 16), (32, 48, 64):
+def judge(trial, shapes=((16, 16, 16), (32, 48, 64))):
+    for shape in shapes:
         trial.gemm(shape, tile=(16, 16), block=32, type="f16", out_dtype=np.float32)
     trial.uses("ldmatrix.trans")

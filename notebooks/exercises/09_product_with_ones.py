@@ -66,8 +66,8 @@ numbers.
 STUB_FAILS = "never written"
 
 
-def judge(trial):
-    for m, n, k in (16, 8, 16), (48, 24, 80):
+def judge(trial, shapes=((16, 8, 16), (48, 24, 80))):
+    for m, n, k in shapes:
         a, b = gl.operands(m, n, k, "f16", "nt")
         d, sums = gl.empty((m, n), np.float32), gl.empty(m, np.float32)
         trial.launch(f"{m}×{n}×{k}", a, b, d, m, n, k, sums, grid=(n // 8, m // 16), block=32)
@@ -75,3 +75,4 @@ def judge(trial):
         gl.check_sums(sums, a, b)
     trial.avoids("shfl")
     trial.budget("global_load_bytes", a.nbytes * (n // 8) + b.nbytes * (m // 16))
+    trial.budget("global_store_bytes", d.nbytes + sums.nbytes)

@@ -63,8 +63,8 @@ So a GEMM must not read C at all in that case.
 STUB_FAILS = "wrong"
 
 
-def judge(trial):
-    for (m, n, k), slices, alpha, beta in ((20, 35, 50), 3, 2.0, 3.0), ((5, 17, 9), 4, -0.5, 0.0):
+def judge(trial, cases=(((20, 35, 50), 3, 2.0, 3.0), ((5, 17, 9), 4, -0.5, 0.0))):
+    for (m, n, k), slices, alpha, beta in cases:
         a, b = gl.operands(m, n, k)
         c = gl.operands(m, 1, n, seed=1)[0] if beta else np.full((m, n), np.nan, np.float32)
         partial, d = gl.empty((slices, m, n), np.float32), gl.empty((m, n), np.float32)

@@ -58,9 +58,9 @@ address and the pitch once, on the host, as `gl.matmul` does.
 STUB_FAILS = "misaligned"
 
 
-def judge(trial):
+def judge(trial, cases=((80, 1, 64), (75, 0, 75), (560, 16, 528), (72, 0, 64))):
     m = 4
-    for pitch, first, k in (80, 1, 64), (75, 0, 75), (96, 16, 64), (72, 0, 64):
+    for pitch, first, k in cases:
         whole, x = gl.operands(m, 1, pitch, "int8")
         columns, y = np.s_[:, first : first + k], gl.empty(m, np.int32)
         arguments = (gl.to_gpu(whole)[columns], x[:k], y, k, pitch)

@@ -52,9 +52,9 @@ back to single bytes near the ends of each line.
 STUB_FAILS = "wrong"
 
 
-def judge(trial):
+def judge(trial, shapes=((9, 17), (4, 32), (7, 50), (6, 3))):
     rng = np.random.default_rng(0)
-    for k, n in (9, 17), (4, 32), (7, 50), (6, 3):
+    for k, n in shapes:
         memory = rng.integers(1, 256, (k * n + 11) // 4 * 4, dtype=np.uint8)
         pitch = -(-n // 16) * 16
         padded = gl.empty((k, pitch), np.uint8)

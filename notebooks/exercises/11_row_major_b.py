@@ -77,8 +77,8 @@ That flag exists only for f16 and bf16. For int8 and tf32, B must have K contigu
 STUB_FAILS = "b_tile"
 
 
-def judge(trial):
-    for m, n, k in (64, 128, 64), (128, 256, 168):
+def judge(trial, shapes=((64, 128, 64), (128, 256, 264))):
+    for m, n, k in shapes:
         a, b = map(gl.to_gpu, gl.operands(m, n, k, "f16"))
         maps = [
             get_backend().tensor_map(x.ptr, "f16", x.shape[::-1], x.strides[:1], (64, 64), 128)

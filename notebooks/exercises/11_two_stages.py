@@ -80,8 +80,8 @@ at least three.
 STUB_FAILS = "phase"
 
 
-def judge(trial):
-    for steps in 1, 2, 3, 6:
+def judge(trial, cases=(1, 2, 3, 6)):
+    for steps in cases:
         k = 64 * steps
         a, b = map(gl.to_gpu, gl.operands(64, 64, k, "f16", "nt"))
         description = ("f16", (k, 64), (2 * k,), (64, 64), 128)

@@ -59,8 +59,8 @@ first, so tf32x3 has to use narrower tiles.
 STUB_FAILS = "too small"
 
 
-def judge(trial):
-    for k in 8, 1024:
+def judge(trial, cases=(8, 1024)):
+    for k in cases:
         a, b = map(np.abs, gl.operands(16, 8, k, "f32", "nt"))
         d = gl.empty((16, 8), np.float32)
         trial.launch(f"K = {k}", a, b, d, k, grid=1, block=32)

@@ -61,8 +61,8 @@ again. But f16 has a small range, and the low parts would be the first to fall o
 STUB_FAILS = "relative error"
 
 
-def judge(trial):
-    for m, n, k in (16, 8, 8), (32, 24, 136):
+def judge(trial, shapes=((16, 8, 8), (32, 24, 136))):
+    for m, n, k in shapes:
         a, b = gl.operands(m, n, k, "f32")[0], gl.operands(m, n, k, "f16", "nt")[1]
         d, exact = gl.empty((m, n), np.float32), a.astype(float) @ b
         trial.launch(f"{m}×{n}×{k}", a, b, d, m, n, k, grid=(n // 8, m // 16), block=32)
