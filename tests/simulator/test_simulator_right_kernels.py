@@ -102,6 +102,13 @@ KERNELS = {
         s[t] = x[t]; half.sync(); out[t] = s[t ^ 15];""",
         X[T ^ 15],
     ),
+    "a reduction by cooperative groups": (
+        """namespace cg = cooperative_groups;
+        const auto warp = cg::tiled_partition<32>(cg::this_thread_block());
+        out[t] = x[t];
+        for (int d = 16; d; d /= 2) out[t] += warp.shfl_xor(out[t], d);""",
+        X.reshape(2, 32).sum(1).repeat(32),
+    ),
     "a tree of padded structs": (
         """__shared__ Best s[64]; Best mine; mine.value = x[t], mine.tag = 1, mine.score = 2;
         s[t] = mine;
@@ -142,3 +149,17 @@ def test_a_right_kernel_is_not_accused(name):
     out = np.zeros(64, np.int32)
     run(source, X.copy(), out, np.zeros(1, np.int32), 64, block=64, rehearse=True)
     np.testing.assert_array_equal(out, expected)
+
+
+def test_a_rehearsal_sees_what_an_earlier_kernel_left_in_device_variables():
+    source = """__device__ int count;
+    extern "C" __global__ void prepare(int n) { count = n; }
+    extern "C" __global__ void k(const int* x, int* out) {
+      int copies[8];
+      for (int i = 0; i < count; ++i) copies[i] = x[count - 1 - i];
+      *out = copies[0] + x[count - 1];
+    }"""
+    out = np.zeros(1, np.int32)
+    run(source, 5, name="prepare", block=1, rehearse=True)
+    run(source, X.copy(), out, block=1, rehearse=True)
+    assert out[0] == 2 * X[4]

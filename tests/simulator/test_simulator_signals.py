@@ -221,6 +221,22 @@ BUGS = {
         1,
         I,
     ),
+    "a loop runs past a shared array too, and the optimiser cuts it short": (
+        """int x[2];
+        s[t] = t; __syncthreads();
+        for (int i = 0; i «<=|<» 2; ++i) x[i] = s[t % 32 + 32 * i];  // here
+        out[t] = x[0];""",
+        "out of bounds",
+        1,
+        I % 32,
+    ),
+    "a load comes before its guard": (
+        """const int x = «out[t + 224]|t < 32 ? out[t + 224] : 0»;  // here
+        if (t < 32) out[t] = x + t;""",
+        "out of bounds",
+        1,
+        I[:32],
+    ),
     "a function is handed an element past a local array": (
         """int x[2] = {}, y[2] = {}, z[2] = {};
         for (int i = 0; i «<=|<» 2; ++i) add_to(y[i], t);

@@ -12,6 +12,7 @@ from .ops import constant
 from .ptx import Definition, Module, Variable, parse_variable
 
 _GAP = 256  # left between shared variables, so that running off the end of one is noticed
+_ADDRESS = re.compile(r"(?:^|[,(])[A-Za-z_$]")
 _SHARED_DECLARATION = re.compile(r"(?<![\w.])\.shared\s[^;]*;")
 
 
@@ -27,10 +28,22 @@ class Globals:
         self.addresses = {name: each.address for name, each in self.allocations.items()}
         for index, name in enumerate(module.definitions):
             self.addresses[name] = (CODE_WINDOW << WINDOW_BITS) + index
+        self._numbers = {  # the variables that start with no address in them
+            each.name
+            for each in variables
+            if not each.name.startswith("$") and not _ADDRESS.search(",".join(each.values))
+        }
         for variable in variables:
             data = b"".join(self._encode(text, variable) for text in variable.values)
             memory = self.allocations[variable.name].bytes
             memory[: len(data)], memory[len(data) :] = np.frombuffer(data, np.uint8), 0
+
+    def copy_from(self, other: "Globals") -> None:
+        """Take the values that the same file, compiled another way, has by now."""
+        for name in self._numbers & other._numbers:
+            mine, theirs = self.allocations[name].bytes, other.allocations[name].bytes
+            if mine.size == theirs.size:
+                mine[:] = theirs
 
     def _encode(self, text: str, variable: Variable) -> bytes:
         # Inside a struct, a pointer is spelt one byte at a time: 0xFF00(generic(name)+4).

@@ -77,6 +77,7 @@ class Launch:
         self._regions: dict[int, GlobalRegion] = {}
         self._backups: dict[GlobalRegion, tuple[Array, Array | None]] = {}
         self.source_fault: KernelError | None = None
+        self.stray_access: KernelError | None = None
 
     def run(self) -> None:
         try:
@@ -104,6 +105,11 @@ class Launch:
     def in_source(self, fault: KernelError) -> KernelError:
         """Note a fault that is the source's however it is compiled, for a rehearsal to report."""
         self.source_fault = fault
+        return fault
+
+    def stray(self, fault: KernelError) -> KernelError:
+        """Note an access past a global or shared array, which the optimiser may or may not keep."""
+        self.stray_access = fault
         return fault
 
     def _batches(self) -> deque[tuple[int, int]]:

@@ -42,9 +42,11 @@ class Program:
             _check_geometry(kernel.definition, grid, block)
             kernel.set_parameters(params)
             launch = Launch(kernel, grid, block, shared, count, multiprocessors)
-            if self._rehearsals:
-                self._rehearsals.run(name, params, grid, block, shared, multiprocessors)
+            case = name, params, grid, block, shared, multiprocessors, self._globals
+            stray = self._rehearsals.run(*case) if self._rehearsals else None
             launch.run()
+            if stray:
+                raise stray
         return launch.counter.result() if launch.counter else None
 
     def _kernel(self, name: str) -> Kernel:

@@ -90,7 +90,7 @@ class GlobalRegion(Region):
             if some(outside):
                 target = self.describe(*first_of(outside, offset))
                 text = f"out of bounds: {width}-byte access to {target}, which has {size} bytes"
-                raise m.fault(text, outside)
+                raise m.launch.stray(m.fault(text, outside))
         return Place(self, address, _rows(offset, width), width, mask, span.start, span.stop, sizes)
 
 
@@ -140,11 +140,9 @@ class SharedRegion(Region):
         if some(outside):
             (offset,) = first_of(outside, address.astype(np.int32))
             start, end, name = self._nearest(offset)
-            raise m.fault(
-                f"out of bounds: {width}-byte access to byte {offset - start} of {name}, "
-                f"which has {end - start} bytes",
-                outside,
-            )
+            target = f"byte {offset - start} of {name}, which has {end - start} bytes"
+            text = f"out of bounds: {width}-byte access to {target}"
+            raise m.launch.stray(m.fault(text, outside))
 
 
 class LocalRegion(Region):

@@ -70,15 +70,20 @@ class Rehearsals:
         block: Dimensions,
         shared: int,
         multiprocessors: int,
-    ) -> None:
-        """Raise a fault of the source. Any other is left for the real launch to find."""
+        variables: Globals,
+    ) -> KernelError | None:
+        """Raise a fault of the source. Any other is left for the real launch to find.
+
+        A stray access is returned, to be raised if the real launch finds nothing.
+        """
         spent = self._spent.get(name, 0)
         case = name, grid, block, *(each for each in params if len(each) < _POINTER_BYTES)
         if case in self._passed or spent >= self._work or name not in self._module.definitions:
-            return
+            return None
         if name not in self._kernels:
             definition = self._module.definitions[name]
             self._kernels[name] = Kernel(self._module, self._globals, definition)
+        self._globals.copy_from(variables)
         self._kernels[name].set_parameters(params)
         launch = _Rehearsal(self._kernels[name], grid, block, shared, False, multiprocessors)
         launch.confine(self._work - spent)
@@ -87,5 +92,8 @@ class Rehearsals:
         except (KernelError, TooLarge) as error:
             if error is launch.source_fault:
                 raise
+            if error is launch.stray_access:
+                return launch.stray_access
         self._passed.add(case)
         self._spent[name] = spent + max(launch.budget.done, self._work / _MOST_REHEARSALS)
+        return None
