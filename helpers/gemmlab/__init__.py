@@ -9,6 +9,7 @@ from typing import Any
 __version__ = "0.2.0"
 
 _HOMES = {
+    "CannotEstimate": "estimator",
     "CompileError": "errors",
     "KernelError": "errors",
     "backend_name": "runtime",
@@ -30,6 +31,8 @@ _HOMES = {
     "check_sums": "measuring.checking",
     "operands": "measuring.problems",
     "assembly": "teaching.machine_code",
+    "estimate": "teaching.speed",
+    "nsight": "teaching.speed",
     "compare": "teaching.compare",
     "ladder": "teaching.charts",
     "roofline": "teaching.charts",

@@ -11,13 +11,14 @@ from .devices import DEVICES, REGISTERS_PER_SM, Device
 from .dlpack import borrow, hand_over, is_foreign
 from .kernel import Kernel
 from .kinds import Kind, as_stream, common_gpu, keep_while_in_use, kind_of, numpy_view, span
+from .machine_launch import Call
 from .module import Module, load
 from .notices import announce
-from .profiling import profile
+from .profiling import dry_run, on_device, profile
 from .recording import Launch, trace
 from .report import Report
 from .sim_array import SimArray
-from .sources import course_folder, find_kernel, kernel_folders, read_source, source_hash
+from .sources import course_folder, find_kernel, kernel_folders, read_source, source_hash, text_of
 from .toolchains import toolchain
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "REGISTERS_PER_SM",
     "Backend",
     "Build",
+    "Call",
     "Device",
     "Kernel",
     "Kind",
@@ -41,6 +43,7 @@ __all__ = [
     "common_gpu",
     "copy_order",
     "course_folder",
+    "dry_run",
     "empty",
     "fallback_backend",
     "find_kernel",
@@ -53,12 +56,14 @@ __all__ = [
     "kind_of",
     "load",
     "numpy_view",
+    "on_device",
     "profile",
     "read_source",
     "simulating",
     "source_hash",
     "span",
     "suggest_size",
+    "text_of",
     "to_backend",
     "to_gpu",
     "to_host",

@@ -1,9 +1,10 @@
 """Making arrays, and moving them between the host, the GPU and the simulator."""
 
+import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -12,7 +13,8 @@ from .backend import Backend
 from .choice import get_backend
 from .dlpack import borrow
 from .kinds import is_array, kind_of, span
-from .recording import note_copy
+from .machine_launch import may_steer
+from .recording import is_dry_run, note_copy
 
 _ALIGNMENT = 256  # of every allocation, on both back ends
 
@@ -56,6 +58,8 @@ def to_backend(array: Any, backend: Backend) -> Any:
 
 def write_back(target: Any, result: Any) -> None:
     """Copy `result` into `target`. Each may be of any kind, with any strides."""
+    if is_dry_run():
+        return
     kind, values = kind_of(target), to_host(result)
     if kind.memory != "gpu":
         np.copyto(kind.values(target), values, casting="equiv")
@@ -76,8 +80,13 @@ def mirrored(arrays: Sequence[Any], backend: Backend) -> Iterator[list[int]]:
     addresses, copies = [0] * len(arrays), []
     for low, high, members in _overlapping([span(each) for each in descriptions]):
         block = backend.scratch(high - low + low % _ALIGNMENT, None)
-        start, before = block.address + low % _ALIGNMENT, home.read(low, high - low)
-        backend.write(start, before)
+        start, dtype = block.address + low % _ALIGNMENT, descriptions[members[0]][3]
+        if backend.name == "sim":
+            cast(Any, block).dtype = dtype
+        is_needed = not is_dry_run() or may_steer(dtype, high - low)
+        before = home.read(low, high - low) if is_needed else np.empty(0, np.uint8)
+        if is_needed:
+            backend.write(start, before)
         copies.append((low, start, before, block))
         for index in members:
             addresses[index] = start + descriptions[index][0] - low
@@ -108,6 +117,10 @@ def copy_order(shape: Sequence[int], strides: Sequence[int]) -> str:
 
 
 def _upload(array: Any, allocate: Callable[..., Any], backend: Backend) -> Any:
+    if is_dry_run() and is_array(array):
+        _, shape, strides, dtype = kind_of(array).describe(array)
+        if not may_steer(dtype, math.prod(shape) * dtype.itemsize):
+            return allocate(shape, _device_type(dtype), copy_order(shape, strides))
     values = to_host(array)
     order: Any = copy_order(values.shape, values.strides)
     packed = np.asarray(values, _device_type(values.dtype), order)

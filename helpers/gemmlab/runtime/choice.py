@@ -13,7 +13,7 @@ from .compatibility import with_compiler
 from .devices import DEVICES, Device
 from .notices import announce
 
-simulation_forced: ContextVar[bool] = ContextVar("simulation_forced", default=False)
+simulation_forced: ContextVar[Backend | None] = ContextVar("simulation_forced", default=None)
 
 # The dict behind os.environ. Two look-ups through os.environ would cost a tenth of a matmul call.
 _environment: dict[bytes, bytes] = os.environ._data  # type: ignore[attr-defined]
@@ -21,9 +21,8 @@ _environment: dict[bytes, bytes] = os.environ._data  # type: ignore[attr-defined
 
 def get_backend(name: str | None = None) -> Backend:
     """The back end called "gpu" or "sim". By default GEMMLAB_BACKEND, else the GPU if it works."""
-    return _choose(
-        "sim" if simulation_forced.get() else name or _environment.get(b"GEMMLAB_BACKEND"),
-        _environment.get(b"GEMMLAB_DEVICE"),
+    return simulation_forced.get() or _choose(
+        name or _environment.get(b"GEMMLAB_BACKEND"), _environment.get(b"GEMMLAB_DEVICE")
     )
 
 
@@ -43,9 +42,9 @@ def memory_of(name: str) -> Backend:
 
 
 @contextmanager
-def simulating() -> Iterator[None]:
-    """Run everything inside on the simulator."""
-    token = simulation_forced.set(True)
+def simulating(device: Device | None = None) -> Iterator[None]:
+    """Run everything inside on the simulator, with the features of `device` if one is given."""
+    token = simulation_forced.set(_simulator(device) if device else get_backend("sim"))
     try:
         yield
     finally:

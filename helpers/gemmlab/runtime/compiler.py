@@ -15,7 +15,7 @@ from gemmlab.line_info import source_files
 from . import disk_cache, edits, nvrtc
 from .dependencies import Dependencies, Inputs, state_of
 from .signature import Signature, read_signatures
-from .sources import code_of, find_kernel, hash_code, include_folders
+from .sources import code_of, find_kernel, hash_code, include_folders, text_of
 from .std_headers import STD_HEADERS
 from .toolchains import toolchain
 
@@ -62,6 +62,13 @@ class Build:
         except (CompileError, OSError):
             return ""
         return debug.ptx if debug.sources == self.sources else ""
+
+    def line(self, file: str, number: int) -> str:
+        """The text of one line, as it was compiled."""
+        for path, contents in self.sources.items():
+            if path.name == Path(file).name:
+                return "".join(text_of(contents).split("\n")[number - 1 : number]).strip()
+        return ""
 
     def entry_ptx(self, symbol: str) -> str:
         """The PTX of one kernel, without the functions that it calls."""

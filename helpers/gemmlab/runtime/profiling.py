@@ -1,13 +1,17 @@
-"""Counting what kernels do, by running them on the simulator."""
+"""Finding out what a function's kernels do, on the simulator."""
 
 import inspect
 from collections.abc import Callable
 from typing import Any
 
+from .arguments import is_device_array
+from .arrays import to_gpu
 from .choice import simulating
+from .devices import Device
 from .kernel import Kernel
 from .kinds import is_array, kind_of, span
-from .recording import profiled, trace
+from .machine_launch import Call
+from .recording import profiled, skipped, trace
 from .report import Report
 from .sim_array import SimArray
 
@@ -33,6 +37,33 @@ def profile(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Repor
         if is_array(value)
     }
     return Report(launches, blocks, result)
+
+
+def dry_run(device: Device, function: Callable[..., Any], args: Any, kwargs: Any) -> list[Call]:
+    """The launches that a function asks for. None runs, so its arrays may be of any size."""
+    calls: list[Call] = []
+    token = skipped.set(calls)
+    try:
+        with simulating(device):
+            if isinstance(function, Kernel):
+                args = on_device(function, args)
+            function(*args, **kwargs)
+    finally:
+        skipped.reset(token)
+    if not calls:
+        raise ValueError(
+            f"{function!r} launched no kernel of gemmlab's, so there is nothing to time"
+        )
+    return calls
+
+
+def on_device(kernel: Kernel, args: Any) -> list[Any]:
+    """A kernel's arguments, with a device copy of each host array that is not a struct."""
+    structs = {i for i, each in enumerate(kernel.signature.parameters) if each.form == "struct"}
+    return [
+        to_gpu(arg) if i not in structs and is_array(arg) and not is_device_array(arg) else arg
+        for i, arg in enumerate(args)
+    ]
 
 
 def _named_arguments(function: Callable[..., Any], args: Any, kwargs: Any) -> dict[str, Any]:

@@ -23,6 +23,13 @@ traces: ContextVar[tuple[list[Launch], ...]] = ContextVar("traces", default=())
 # Under gl.profile, each array that is copied to the simulator, with the block that it went to.
 profiled: ContextVar[list[tuple[Any, Any]] | None] = ContextVar("profiled", default=None)
 
+# Under gl.estimate, the launches that were asked for. None of them runs.
+skipped: ContextVar[list[Any] | None] = ContextVar("skipped", default=None)
+
+
+def is_dry_run() -> bool:
+    return skipped.get() is not None
+
 
 @contextmanager
 def trace() -> Iterator[list[Launch]]:

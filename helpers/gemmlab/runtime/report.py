@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from .recording import Launch
-from .sources import text_of
 
 Place = tuple[str, int]
 
@@ -53,11 +52,8 @@ class Report:
 
     def source(self, file: str, line: int) -> str:
         """The text of one line, as it was compiled."""
-        for launch in self.launches:
-            for path, contents in launch.kernel.module.build.sources.items():
-                if path.name == Path(file).name:
-                    return "".join(text_of(contents).split("\n")[line - 1 : line]).strip()
-        return ""
+        lines = (launch.kernel.module.build.line(file, line) for launch in self.launches)
+        return next(filter(None, lines), "")
 
     def __repr__(self) -> str:
         rows = [[cell[0] for cell in row] for row in self._table()]

@@ -26,7 +26,9 @@ _SPELLINGS = {
 _C_TYPES = {name: np.dtype(t) for t, names in _SPELLINGS.items() for name in names.split(", ")}
 _QUALIFIERS = re.compile(r"\b(const|volatile|__restrict__|__restrict|__grid_constant__)\b|std::")
 _ENTRY = re.compile(r"\.entry\s+([\w$]+)\s*\((.*?)\)(.*?)\{", re.DOTALL)
-_PTX_PARAMETER = re.compile(r"\.param.*?\.([usfb])(\d+)\b.*?(?:\[(\d+)\])?,?$", re.MULTILINE)
+_PTX_PARAMETER = re.compile(
+    r"\.param(?: \.align (\d+))?.*?\.([usfb])(\d+)\b.*?(?:\[(\d+)\])?,?$", re.MULTILINE
+)
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Parameter:
     size: int
     form: str  # "pointer", "int", "float" or "struct"; "word" is a 64-bit integer or a pointer
     dtype: np.dtype | None  # of the value, or of what the pointer points to
+    alignment: int = 1
 
 
 @dataclass(frozen=True)
@@ -110,9 +113,9 @@ def _aliases(code: str) -> dict[str, str]:
 
 
 def _parameter(
-    index: int, slot: tuple[str, str, str], declaration: str, aliases: dict[str, str]
+    index: int, slot: tuple[str, ...], declaration: str, aliases: dict[str, str]
 ) -> Parameter:
-    letter, bits, length = slot
+    alignment, letter, bits, length = slot
     size = int(bits) // 8 * int(length or 1)
     bare = _QUALIFIERS.sub("", declaration.partition("=")[0]).strip()
     parts = re.fullmatch(r"(.*?[\s*])(\w+)\s*(\[.*)?", bare)
@@ -133,7 +136,7 @@ def _parameter(
         form, dtype = "float", np.dtype(f"f{size}")
     else:
         form, dtype = "word" if size == 8 else "int", None
-    return Parameter(name, declaration, size, form, dtype)
+    return Parameter(name, declaration, size, form, dtype, int(alignment or size))
 
 
 def _directive(directives: str, name: str) -> tuple[int, ...]:

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from .recording import is_dry_run
+
 
 class SimArray:
     """Stands in for PyCUDA's GPUArray: views and copies, but no arithmetic."""
@@ -24,6 +26,8 @@ class SimArray:
         return self._values
 
     def get(self) -> np.ndarray:
+        if is_dry_run() and self.block.is_blank:  # it may be far larger than memory
+            return np.broadcast_to(np.zeros((), self.dtype), self.shape)
         return self._values.copy(order="K")
 
     def set(self, host: np.ndarray) -> None:

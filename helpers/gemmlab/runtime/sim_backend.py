@@ -14,7 +14,8 @@ from . import edits
 from .backend import Dim3, Launcher, Stream
 from .compiler import Build
 from .devices import Device
-from .recording import profiled
+from .machine_launch import Call, buffer_of
+from .recording import is_dry_run, profiled, skipped
 from .sim_array import SimArray
 from .sources import course_folder
 
@@ -34,6 +35,10 @@ class SimBackend:
 
     def launcher(self, build: Build, symbol: str, grid: Dim3, block: Dim3, shared: int) -> Launcher:
         def launch(params: Sequence[bytes], stream: Stream) -> Any:
+            if (calls := skipped.get()) is not None:
+                buffers = [buffer_of(each) for each in _blocks.values()]
+                calls.append(Call(build, symbol, list(params), grid, block, shared, buffers))
+                return None
             count = profiled.get() is not None
             return _program(build).launch(
                 symbol,
@@ -49,6 +54,7 @@ class SimBackend:
 
     def empty(self, shape: tuple[int, ...], dtype: np.dtype, order: Any) -> SimArray:
         block = self.scratch(math.prod(shape) * dtype.itemsize, None)
+        block.dtype = dtype
         return SimArray(block, block.bytes.view(dtype).reshape(shape, order=order))
 
     temporary = empty
@@ -63,12 +69,13 @@ class SimBackend:
         _bytes_at(address, data.size, to_write=True)[:] = data
 
     def scratch(self, nbytes: int, stream: Stream) -> Any:
-        block = simulator.allocate(nbytes, blank=True)
+        block = simulator.allocate(nbytes, blank=True, lazy=is_dry_run())
         _blocks[block.address] = block
         return block
 
     def zero(self, address: int, nbytes: int, stream: Stream) -> None:
-        _bytes_at(address, nbytes, to_write=True)[:] = 0
+        if not is_dry_run():
+            _bytes_at(address, nbytes, to_write=True)[:] = 0
 
     def tensor_map(self, *description: Any, **named: Any) -> bytes:
         return simulator.encode_tensor_map(*description, **named)

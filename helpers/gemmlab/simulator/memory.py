@@ -1,6 +1,7 @@
 """The address space. Every allocation has a window of its own, so no overrun lands in another."""
 
 import itertools
+import mmap
 import weakref
 
 import numpy as np
@@ -14,6 +15,7 @@ SHARED_START = 1024  # the hardware keeps the first kilobyte for itself
 POISON = 0xFF  # NaN in every floating type
 
 _MIDDLE = 1 << (WINDOW_BITS - 1)  # leaves room to tell an underrun from a wild pointer
+_MAP_NORESERVE = 0x4000  # Linux's flag for a mapping that may be larger than memory
 _windows = itertools.count(16)
 _allocations: "weakref.WeakValueDictionary[int, Allocation]" = weakref.WeakValueDictionary()
 
@@ -21,16 +23,18 @@ _allocations: "weakref.WeakValueDictionary[int, Allocation]" = weakref.WeakValue
 class Allocation:
     """Global memory. It is freed with this object."""
 
-    def __init__(self, nbytes: int, name: str = "") -> None:
+    def __init__(self, nbytes: int, name: str = "", is_lazy: bool = False) -> None:
         if nbytes < 0:
             raise ValueError(f"the simulator cannot allocate {nbytes} bytes")
-        if nbytes > (most := budget.MAX_ARRAY_BYTES):
+        if nbytes > (most := _MIDDLE if is_lazy else budget.MAX_ARRAY_BYTES):
             what = f"{name or 'an array'}, of {nbytes:,} bytes,"
             raise budget.TooLarge(nbytes / most, f", which allows {most >> 20} MiB", "memory", what)
         window = next(_windows)
         self.address = (window << WINDOW_BITS) + _MIDDLE
         self.name = name
-        self.padded = np.full(-(-nbytes // 256) * 256, POISON, np.uint8)
+        size = -(-nbytes // 256) * 256
+        self.padded = _untouched(size) if is_lazy else np.full(size, POISON, np.uint8)
+        self.dtype: np.dtype | None = None  # of the array that it was made for
         self.bytes = self.padded[:nbytes]
         self.known: np.ndarray | None = None  # the bits that have been written; None for all
         self.is_blank = False  # none has
@@ -54,15 +58,23 @@ class Allocation:
             np.ndarray(shape, np.uint8, self.known, start, strides)[...] = 0xFF
 
 
-def allocate(nbytes: int, blank: bool = False) -> Allocation:
+def allocate(nbytes: int, blank: bool = False, lazy: bool = False) -> Allocation:
     """Global memory for kernels, filled with 0xFF so that unwritten floats are NaN.
 
-    Kernels may not read `blank` memory until they, or `note_written`, have written it.
+    Kernels may not read `blank` memory until they, or `note_written`, have written it. `lazy`
+    memory is for kernels that will not run. It is zero, and takes no room until it is written.
     """
-    allocation = Allocation(nbytes)
+    allocation = Allocation(nbytes, is_lazy=lazy)
     if blank:
-        allocation.known, allocation.is_blank = np.zeros(allocation.padded.size, np.uint8), True
+        size = allocation.padded.size
+        allocation.known = _untouched(size) if lazy else np.zeros(size, np.uint8)
+        allocation.is_blank = True
     return allocation
+
+
+def _untouched(nbytes: int) -> np.ndarray:
+    pages = mmap.mmap(-1, max(nbytes, 1), mmap.MAP_PRIVATE | _MAP_NORESERVE)
+    return np.frombuffer(pages, np.uint8, nbytes)
 
 
 def allocation_in(window: int) -> Allocation | None:

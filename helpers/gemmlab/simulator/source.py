@@ -1,21 +1,9 @@
 """Places in the CUDA source, as `-lineinfo` records them."""
 
-import re
 from dataclasses import dataclass, field, replace
-from functools import cache
 from pathlib import PurePath
 
-# CUDA's own headers, and the files of one-line wrappers around instructions.
-_LIBRARY = re.compile(
-    r"(^|/)(cuda_\w+|sm_\d+_\w+|device_\w+|vector_\w+|math_\w+|mma|__nv_\w+)\.h(pp)?$"
-    r"|/(crt|cooperative_groups|include/cuda|include/cccl)/|cooperative_groups\.h$"
-    r"|ptx\.cuh$|include/(types|wgmma)\.cuh$"
-)
-
-
-@cache
-def _is_library(file: str) -> bool:
-    return _LIBRARY.search(file) is not None
+from gemmlab.line_info import is_library
 
 
 @dataclass(frozen=True)
@@ -30,7 +18,7 @@ class Location:
     @property
     def blamed(self) -> "Location":
         """The innermost line that the kernel's author would call their own."""
-        if self.caller and (_is_library(self.file) or self.line == 0):
+        if self.caller and (is_library(self.file) or self.line == 0):
             return self.caller.blamed
         return self
 

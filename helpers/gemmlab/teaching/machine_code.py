@@ -2,19 +2,14 @@
 
 import html
 import re
-import shutil
-import subprocess
-import tempfile
 import textwrap
 from collections import Counter
 from collections.abc import Iterator
-from functools import lru_cache
 from pathlib import Path
 
-from cuda import pathfinder
-
 from gemmlab import runtime
-from gemmlab.line_info import FILE_DIRECTIVE, source_files
+from gemmlab.estimator import read_kernel
+from gemmlab.line_info import source_files
 from gemmlab.runtime.sources import text_of
 from gemmlab.teaching.excerpts import line_with
 from gemmlab.teaching.listing import Listing, Row, highlighted, note
@@ -24,8 +19,6 @@ Place = tuple[str, int]  # a file's name and a line in it
 Instruction = tuple[str, list[Place]]  # its text, and its line with every call that led there
 
 _PTX_LOCATION = re.compile(r"\.loc\s+(\d+ \d+ \d+)(?:.*inlined_at (\d+ \d+ \d+))?")
-_SASS_LOCATION = re.compile(r'\s*//## File "(.+?)", line (\d+)')
-_SASS_INSTRUCTION = re.compile(r"\s*/\*[0-9a-f]+\*/\s+(.*?)\s*;")
 
 
 class Assembly(Listing):
@@ -107,34 +100,6 @@ def _ptx_instructions(ptx: str, name: str) -> Iterator[Instruction]:
 
 
 def _sass_instructions(build: runtime.Build, name: str) -> Iterator[Instruction]:
-    # The assembler copies a path's escapes from the PTX, but may turn a backslash into a slash.
-    paths = source_files(build.ptx)
-    files = {
-        escaped.replace("\\", "/"): Path(paths[index]).name
-        for index, escaped in FILE_DIRECTIVE.findall(build.ptx)
-    }
-    body = _disassemble(build.cubin).split(f"\n.text.{name}:")[1].split("\n//-----")[0]
-    places: list[Place] = []
-    chain: list[Place] = []
-    for line in body.splitlines():
-        if location := _SASS_LOCATION.match(line):
-            chain.append((files.get(location[1].replace("\\", "/"), ""), int(location[2])))
-        elif instruction := _SASS_INSTRUCTION.match(line):
-            places, chain = chain or places, []
-            if instruction[1] != "NOP":
-                yield instruction[1], places
-
-
-@lru_cache(maxsize=8)
-def _disassemble(cubin: bytes) -> str:
-    program = pathfinder.find_nvidia_binary_utility("nvdisasm") or shutil.which("nvdisasm")
-    if not program:
-        raise RuntimeError("reading SASS needs nvdisasm: pip install nvidia-cuda-nvdisasm")
-    with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
-        file.write(cubin)
-        file.flush()
-        command = [program, "--print-line-info-inline", file.name]
-        result = subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
-    if result.returncode:
-        raise RuntimeError(f"nvdisasm could not read the kernel: {result.stderr.strip()}")
-    return result.stdout
+    for op in read_kernel(build.cubin, build.ptx, name):
+        if op.text != "NOP":
+            yield op.text, [(Path(file).name, line) for file, line in op.places]

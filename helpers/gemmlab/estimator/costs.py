@@ -1,0 +1,130 @@
+"""What instructions ask of an SM's units. Runs of arithmetic are joined, to keep timing quick."""
+
+import re
+from dataclasses import dataclass, field
+
+from .calibration import Calibration
+from .launch import CannotEstimate
+from .sass import Instruction
+from .tracing.accesses import touches_memory, where
+from .tracing.program import BasicBlock
+
+LONGEST_RUN = 32  # cycles for which one warp may keep a scheduler or a pipe from the others
+_READS_AHEAD = 1  # operands that a bank may owe before the scheduler has to wait
+
+# Each scheduler has these pipes. An instruction's opcode says which one it takes, and for how long.
+PIPES = FMA, INTEGER_FMA, ALU, FP64, SPECIAL, TENSOR = range(6)
+_PIPE_OF = {
+    opcode: (pipe, constant)
+    for pipe, constant, opcodes in (
+        (FMA, "fma", "FFMA FMUL FADD"),
+        (FMA, "half", "HFMA2 HMUL2 HADD2"),
+        (INTEGER_FMA, "imad", "IMAD"),
+        (INTEGER_FMA, "dot", "IDP"),
+        (FP64, "fp64", "DFMA DMUL DADD DSETP"),
+        (SPECIAL, "special", "MUFU F2F F2I I2F FRND POPC FLO BREV"),
+        (ALU, "alu", "IADD3 LOP3 SHF LEA ISETP FSETP SEL FSEL PRMT MOV IMNMX VIMNMX VIADDMNMX"),
+        (ALU, "alu", "FMNMX F2FP I2FP IABS PLOP3 SGXT BMSK P2R R2P CS2R HSETP2 HMNMX2 VABSDIFF"),
+    )
+    for opcode in opcodes.split()
+}
+# These wait for other warps or for copies, or let them go on.
+_SYNCHRONISING = {"BAR", "DEPBAR", "LDGDEPBAR", "UTMACMDFLUSH", "WARPGROUP", "MEMBAR"}
+
+
+@dataclass(slots=True, eq=False)
+class Run:
+    """Instructions that a warp issues in one go. Only the first waits, and the last is slow."""
+
+    first: Instruction
+    last: Instruction
+    slots: int = 0  # cycles of the scheduler
+    cycles: float = 0  # before the warp can go on, if nothing is in its way
+    pipes: dict[int, float] = field(default_factory=dict)
+    is_plain: bool = True  # whether `last` is ordinary arithmetic too
+    is_arithmetic: bool = False  # whether it works on the kernel's data
+
+
+def runs_of(block: BasicBlock, gpu: Calibration) -> list[Run]:
+    runs: list[Run] = []
+    cached: list[str | None] = []
+    for op in block.ops:
+        if op.waits_for or not runs or _is_over(runs[-1]):
+            runs.append(Run(op, op))
+            backlog = [0, 0]  # a bank gives one operand a cycle
+        for bank in _banks_read(op, cached):
+            backlog[bank] += 1
+        run, slots = runs[-1], max(1, max(backlog) - _READS_AHEAD)
+        backlog = [max(reads - slots, 0) for reads in backlog]
+        run.last, run.slots = op, run.slots + slots
+        run.cycles += max(op.stall, slots)
+        for pipe, cycles in pipe_costs(op, gpu).items():
+            run.pipes[pipe] = run.pipes.get(pipe, 0) + cycles
+            run.is_arithmetic |= pipe in (FMA, FP64, TENSOR) or op.opcode == "IDP"
+        run.is_plain = op.on_result is None and op.on_read is None and not _is_special(op)
+        cached = [text.partition(".")[0] if ".reuse" in text else None for text in op.operands]
+    if (last := block.ops[-1]).opcode == "BRA" and (
+        (last.target or 0) < last.index or not last.guard
+    ):
+        runs[-1].cycles += gpu["branch_latency"]  # such a branch is nearly always taken
+    return runs
+
+
+def _is_over(run: Run) -> bool:
+    return not run.is_plain or max(run.slots, *run.pipes.values(), 0) >= LONGEST_RUN
+
+
+def _is_special(op: Instruction) -> bool:
+    return touches_memory(op) or op.opcode in _SYNCHRONISING or op.opcode.endswith("GMMA")
+
+
+def _banks_read(op: Instruction, cached: list[str | None]) -> list[int]:
+    """Registers lie in two banks, even and odd. Those that the last instruction kept are free."""
+    if op.opcode not in ("FFMA", "FMUL", "FADD", "HFMA2", "IDP", "IMAD"):
+        return []
+    names = [text.lstrip("-|").partition(".")[0].rstrip("|") for text in op.operands]
+    read = {
+        n
+        for i, n in enumerate(names)
+        if i and re.fullmatch(r"R\d+", n) and cached[i : i + 1] != [n]
+    }
+    return [int(name[1:]) % 2 for name in read]
+
+
+def pipe_costs(op: Instruction, gpu: Calibration) -> dict[int, float]:
+    if op.opcode.endswith("MMA"):
+        return {TENSOR: _tensor_cycles(op, gpu)}
+    if op.opcode not in _PIPE_OF:
+        return {}
+    pipe, constant = _PIPE_OF[op.opcode]
+    cycles = gpu[f"{constant}_interval"]
+    if pipe == SPECIAL and "F64" in op.modifiers:
+        cycles *= 2
+    # Integer products take the heavier half of the FMA pipe.
+    return {pipe: cycles, FMA: cycles / 2} if pipe == INTEGER_FMA else {pipe: cycles}
+
+
+def _tensor_cycles(op: Instruction, gpu: Calibration) -> float:
+    """The calibrated instruction's time, scaled by the size of the product."""
+    shape = op.modifiers[0]
+    if op.opcode.endswith("GMMA"):  # every type is 32 bytes deep
+        return gpu["wgmma_interval"] * int(shape.split("x")[1]) / 256
+    found = re.fullmatch(r"(16|8)x?8x?(\d+)", shape)
+    if not found or op.opcode == "BMMA":
+        raise CannotEstimate(f"no calibration has the time of {where(op)}, a {shape} product")
+    rows, depth = int(found[1]), int(found[2])
+    if op.opcode == "DMMA":
+        return gpu[f"mma_f64_m{rows}_interval"] * depth / 4
+    kind, full_depth = ("int8", 32) if op.opcode == "IMMA" else ("f16", 16)
+    if "TF32" in op.modifiers:
+        kind, full_depth = "tf32", 8
+    constant = (
+        f"mma_{kind}_interval" if f"mma_{kind}_interval" in gpu.constants else "mma_f16_interval"
+    )
+    return gpu[constant] * rows / 16 * depth / full_depth
+
+
+def wgmma_wavefronts(op: Instruction) -> float:
+    """One warp's share of the passes through shared memory. Its warpgroup reads B once."""
+    is_a_shared = op.operands[1].startswith("gdesc")
+    return (int(op.modifiers[0].split("x")[1]) + 64 * is_a_shared) * 32 / 128 / 4

@@ -1,0 +1,298 @@
+"""One SM, run by run: its four schedulers, their pipes, and the warps that wait for them."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from heapq import heappop, heappush
+from typing import Any
+
+from .calibration import Calibration
+from .costs import FP64, PIPES, SPECIAL, TENSOR, Run, wgmma_wavefronts
+from .launch import CannotEstimate
+from .memory_system import Queues
+from .occupancy import SCHEDULERS
+from .sass import Instruction
+from .tracing.accesses import Access
+from .tracing.mbarriers import MBarrierUse
+
+# A run, what its last instruction did for this warp, and how many runs of the launch it stands for.
+Event = tuple[Run, Any, float]
+Span = tuple[float, float, str]
+
+QUEUE_DEPTH = 8  # memory instructions that a scheduler may have waiting for L1
+BLOCKED = -1.0
+
+
+class Warp:
+    __slots__ = ("block", "causes", "copies_done", "event", "events", "groups", "index", "rank",
+                 "scheduler", "scoreboards", "since", "why")  # fmt: skip
+
+    def __init__(self, block: "Block", index: int, events: Iterator[Event], rank: int) -> None:
+        self.block, self.index, self.events, self.rank = block, index, events, rank
+        self.scheduler = rank % SCHEDULERS
+        self.event: Event = next(events)
+        self.scoreboards, self.causes = [0.0] * 6, [""] * 6
+        self.groups: defaultdict[Any, list[float]] = defaultdict(list)  # when each will be done
+        self.copies_done = self.since = 0.0
+        self.why = ""
+
+
+@dataclass(slots=True)
+class MBarrier:
+    expected: int
+    pending: int
+    bytes_due: int = 0
+    parity: int = 0
+    latest: float = 0  # of what this phase has been told
+    flipped: float = 0  # when the last phase ended
+    waiting: list[Warp] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Block:
+    number: int
+    running: int
+    ends: float = 0
+    arrived: dict[int, list[tuple[Warp, bool, float]]] = field(default_factory=dict)
+    mbarriers: dict[int, MBarrier] = field(default_factory=dict)
+
+
+class Sm:
+    """Runs `blocks` alike blocks, `resident` at a time. The oldest ready warp goes first."""
+
+    def __init__(
+        self, gpu: Calibration, paths: list[list[Event]], resident: int, blocks: int, enough: int
+    ) -> None:
+        self.gpu, self.paths, self.blocks, self.enough = gpu, paths, blocks, enough
+        self.finishes: list[float] = []
+        self.queues = Queues(gpu)
+        self.pipes = [[0.0] * len(PIPES) for _ in range(SCHEDULERS)]
+        self.queued = [deque([0.0] * QUEUE_DEPTH, QUEUE_DEPTH) for _ in range(SCHEDULERS)]
+        self.agenda: list[tuple[float, int, Any]] = []
+        self.started, self.finished, self.last_start, self.end = 0, 0, -gpu["block_interval"], 0.0
+        self.stalls: defaultdict[tuple[Instruction, str], float] = defaultdict(float)
+        self.watched = min(resident, blocks) // 2  # the block whose timeline is kept
+        self.timeline: defaultdict[int | str, list[Span]] = defaultdict(list)
+        for _ in range(min(resident, blocks)):
+            self._start_block(0)
+
+    def run(self) -> float:
+        """The cycle in which the last block ends."""
+        agenda, free = self.agenda, [0.0] * SCHEDULERS
+        ready: list[list[tuple[int, Warp]]] = [[] for _ in range(SCHEDULERS)]
+        last = 2**40  # a scheduler chooses after the warps that become ready in the same cycle
+        while agenda and self.finished < self.enough:
+            now, rank, warp = heappop(agenda)
+            if warp is None:
+                scheduler = rank - last
+                warp = heappop(ready[scheduler])[1]
+            elif ready[scheduler := warp.scheduler] or now < free[scheduler]:
+                if not ready[scheduler]:
+                    heappush(agenda, (free[scheduler], last + scheduler, None))
+                heappush(ready[scheduler], (rank, warp))
+                continue
+            free[scheduler] = now + warp.event[0].slots
+            if ready[scheduler]:
+                heappush(agenda, (free[scheduler], last + scheduler, None))
+            self._issue(warp, now)
+        if self.finished < self.enough:
+            raise CannotEstimate(
+                "its warps wait for each other in a way that the model does not follow"
+            )
+        return self.end
+
+    def _start_block(self, now: float) -> None:
+        self.last_start = now = max(now, self.last_start + self.gpu["block_interval"])
+        block, warps = Block(self.started, len(self.paths)), len(self.paths)
+        for index, path in enumerate(self.paths):
+            warp = Warp(block, index, iter(path), self.started * warps + index)
+            warp.since = start = now + index * self.gpu["warp_interval"]
+            heappush(self.agenda, (start, warp.rank, warp))
+        self.started += 1
+
+    def _issue(self, warp: Warp, now: float) -> None:
+        run, effect, weight = warp.event
+        self._note(warp, run.first, warp.since, now, "scheduler")
+        done = unhindered = now + run.cycles
+        pipes = self.pipes[warp.scheduler]
+        is_async = run.last.opcode.endswith("GMMA")
+        for pipe, cycles in run.pipes.items():
+            pipes[pipe] = busy = max(pipes[pipe], now) + cycles
+            if busy - 1 > done and not (is_async and pipe == TENSOR):
+                done = busy - 1
+        if warp.block.number == self.watched:
+            self.timeline[warp.index].append(
+                (now, done, "arithmetic" if run.is_arithmetic else "other")
+            )
+        if done > unhindered:
+            self.stalls[run.last, "pipe"] += weight * (done - unhindered)
+        self.stalls[run.last, "issuing"] += weight * run.cycles
+        warp.since = done
+        if not run.is_plain:
+            resumes = self._slow(warp, run.last, effect, done - run.last.stall, done)
+            if resumes == BLOCKED:
+                return
+            done = max(done, resumes)
+        self._go_on(warp, done)
+
+    def _go_on(self, warp: Warp, now: float) -> None:
+        if now > warp.since:
+            self._note(warp, warp.event[0].last, warp.since, now, warp.why)
+        if (event := next(warp.events, None)) is None:
+            self._retire(warp, max(now, *warp.scoreboards))
+            return
+        warp.event, first = event, event[0].first
+        for scoreboard in first.waits_for:
+            if (due := warp.scoreboards[scoreboard]) > now:
+                self._note(warp, first, now, due, warp.causes[scoreboard])
+                now = due
+        warp.since = now
+        heappush(self.agenda, (now, warp.rank, warp))
+
+    def _note(self, warp: Warp, op: Instruction, start: float, end: float, why: str) -> None:
+        if end > start:
+            self.stalls[op, why] += warp.event[2] * (end - start)
+            if warp.block.number == self.watched:
+                self.timeline[warp.index].append((start, end, why))
+
+    def _retire(self, warp: Warp, now: float) -> None:
+        block = warp.block
+        block.running, block.ends = block.running - 1, max(block.ends, now)
+        for number in list(block.arrived):
+            self._release(block, number, 0)
+        if not block.running:
+            self.finished += 1
+            self.finishes.append(block.ends)
+            self.end = max(self.end, block.ends, self.queues.writes, self.queues.dram)
+            if self.started < self.blocks:
+                self._start_block(block.ends + self.gpu["block_interval"])
+
+    def _slow(self, warp: Warp, op: Instruction, effect: Any, issued: float, done: float) -> float:
+        """Start an instruction that takes a while. Return when its warp may go on."""
+        gpu, opcode, resumes = self.gpu, op.opcode, done
+        read = result = issued + 1
+        cause = "latency"
+        if type(effect) is tuple and type(effect[0]) is Access:
+            return self._access(warp, op, effect[0], effect[1], issued)
+        if type(effect) is MBarrierUse:
+            if not self._use_mbarrier(warp, effect, issued):
+                return BLOCKED
+            return self._after_mbarrier(warp, op, effect, issued)
+        if opcode == "BAR" and effect:
+            return self._arrive(warp, effect[0], effect[1], "ARV" not in op.modifiers, done)
+        if opcode.endswith("GMMA"):
+            fed = self.queues.pass_l1(issued, wgmma_wavefronts(op))
+            busy = self.pipes[warp.scheduler][TENSOR] = max(self.pipes[warp.scheduler][TENSOR], fed)
+            if warp.block.number == self.watched and warp.scheduler == 0:
+                self.timeline["wgmma"].append(
+                    (busy - warp.event[0].pipes[TENSOR], busy, "arithmetic")
+                )
+            if "gsb0" in op.operands:
+                warp.groups["gsb0"].append(busy + gpu["wgmma_latency"])
+        elif "DEPBAR" in (opcode, *op.modifiers):
+            groups = warp.groups[op.operands[0]][::-1][int(op.operands[1], 16) :]
+            warp.why = "wgmma" if op.operands[0] == "gsb0" else "global memory"
+            resumes = groups[0] if groups else done
+        elif opcode in ("LDGDEPBAR", "UTMACMDFLUSH"):
+            warp.groups[f"SB{op.on_read if op.on_result is None else op.on_result}"].append(
+                warp.copies_done
+            )
+            read = result = max(result, warp.copies_done)
+            cause = "global memory"
+        elif opcode == "MEMBAR":
+            warp.why, resumes = (
+                "global memory",
+                done + gpu["l1_latency" if "CTA" in op.modifiers else "l2_latency"],
+            )
+        elif opcode in ("SHFL", "MOVM"):
+            read = self.queues.pass_l1(issued, gpu["shuffle_interval"])
+            result, cause = read + gpu["shuffle_latency"] - 1, "shared memory"
+        elif opcode == "DMMA":
+            result = issued + gpu[f"mma_f64_m{op.modifiers[0].partition('x')[0]}_latency"]
+        elif (pipes := warp.event[0].pipes) and (FP64 in pipes or SPECIAL in pipes):
+            result = issued + gpu["fp64_latency" if opcode[0] == "D" else "special_latency"]
+        else:
+            result = issued + gpu["constant_latency"]
+        self._hold(warp, op, read, result, cause, cause)
+        return resumes
+
+    def _hold(self, warp: Warp, op: Instruction, read: float, result: float, *causes: str) -> None:
+        for scoreboard, due, cause in zip(
+            (op.on_read, op.on_result), (read, result), causes, strict=True
+        ):
+            if scoreboard is not None and due > warp.scoreboards[scoreboard]:
+                warp.scoreboards[scoreboard], warp.causes[scoreboard] = due, cause
+
+    def _access(
+        self, warp: Warp, op: Instruction, access: Access, cost: Any, issued: float
+    ) -> float:
+        queues, queued, is_bulk = self.queues, self.queued[warp.scheduler], access.space == "bulk"
+        resumes = read = issued
+        if not is_bulk:
+            resumes, warp.why = queued[0], "memory queue"
+            read = queues.pass_l1(issued, cost.l1)
+            queued.append(read - cost.l1)
+        cause = "shared memory" if access.space == "shared" else f"{access.space} memory"
+        if access.action in ("load", "copy") or access.space == "shared":
+            result = queues.read(read, cost)
+            if cost.l2 and warp.block.number == self.watched:
+                self.timeline["loads"].append((issued, result, "global memory"))
+        else:
+            result = queues.write(read, cost, not is_bulk)
+            result += cost.latency * (access.action == "atomic")
+        if access.mbarrier is not None:
+            nbytes = 32 * int(access.sectors[warp.index]) * access.receivers
+            self._tell(warp.block, int(access.mbarrier[warp.index]), 0, -nbytes, result)
+        elif is_bulk or access.action == "copy":
+            warp.copies_done = max(warp.copies_done, result)
+        self._hold(warp, op, read, result, "memory queue", cause)
+        return resumes
+
+    def _arrive(self, warp: Warp, number: int, count: int, waits: bool, now: float) -> float:
+        warp.why = "barrier"
+        warp.block.arrived.setdefault(number, []).append((warp, waits, now))
+        self._release(warp.block, number, count)
+        return BLOCKED if waits else now
+
+    def _release(self, block: Block, number: int, count: int) -> None:
+        if len(arrived := block.arrived[number]) >= (count or block.running):
+            del block.arrived[number]
+            opens = max(when for _, _, when in arrived) + self.gpu["barrier_latency"]
+            for place, (warp, waits, _) in enumerate(arrived):
+                if waits:
+                    self._go_on(warp, opens + place * self.gpu["barrier_per_warp"])
+
+    def _use_mbarrier(self, warp: Warp, use: MBarrierUse, now: float) -> bool:
+        """Whether the warp can go on."""
+        mbarriers = warp.block.mbarriers
+        for address, count, *nbytes in use.by_warp[warp.index]:
+            if use.kind == "init":
+                mbarriers[address] = MBarrier(count, count)
+            elif use.kind != "wait":
+                when = max(now, warp.copies_done) if "copies" in use.kind else now
+                self._tell(warp.block, address, count, nbytes[0], when + self.gpu["shared_latency"])
+            elif address in mbarriers and mbarriers[address].parity == count:
+                mbarriers[address].waiting.append(warp)
+                return False
+        return True
+
+    def _after_mbarrier(self, warp: Warp, op: Instruction, use: MBarrierUse, now: float) -> float:
+        if use.kind == "wait":
+            known = (warp.block.mbarriers.get(address) for address, _ in use.by_warp[warp.index])
+            now = max(now, *(each.flipped if each else 0 for each in known))
+        self._hold(warp, op, now + 1, now + self.gpu["shared_latency"], "mbarrier", "mbarrier")
+        warp.why = "mbarrier"
+        return now
+
+    def _tell(self, block: Block, address: int, arrivals: int, nbytes: int, when: float) -> None:
+        if not (barrier := block.mbarriers.get(address)):
+            return
+        barrier.pending, barrier.bytes_due = barrier.pending - arrivals, barrier.bytes_due + nbytes
+        barrier.latest = max(barrier.latest, when)
+        if barrier.pending <= 0 and barrier.bytes_due <= 0:
+            barrier.pending += barrier.expected
+            barrier.parity, barrier.flipped = barrier.parity ^ 1, barrier.latest
+            waiting, barrier.waiting = barrier.waiting, []
+            for warp in waiting:
+                run, use, _ = warp.event
+                self._go_on(warp, self._after_mbarrier(warp, run.last, use, warp.since))

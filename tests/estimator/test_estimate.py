@@ -1,0 +1,157 @@
+"""gl.estimate as a reader calls it."""
+
+import json
+
+import numpy as np
+import pytest
+
+import gemmlab as gl
+from gemmlab import estimator, runtime
+
+N = 2048
+SQUARE = np.empty((N, N), np.float32)
+LAUNCH = {"grid": (N // 32, N // 32), "block": (32, 32)}
+
+
+def kernel_from(tmp_path, parameters, body, name="k.cu"):
+    (file := tmp_path / name).write_text(
+        f'extern "C" __global__ void k({parameters}) {{\n{body}\n}}\n'
+    )
+    return gl.load(file).get_function("k")
+
+
+def estimate_of(file, gpu="h100", **launch):
+    kernel = gl.load(file).get_function("gemm")
+    return gl.estimate(kernel, SQUARE, SQUARE, SQUARE, N, N, N, **LAUNCH | launch, gpu=gpu)
+
+
+def test_names_the_cause_the_line_and_the_gpu():
+    naive = estimate_of("naive.cu")
+    assert naive.low < naive.seconds < naive.high
+    assert naive.seconds > 5 * estimate_of("coalesced.cu").seconds
+    assert naive.limiter == "shared memory and L1"
+    assert "scattered" in naive.advice
+    assert "estimated on NVIDIA H100" in repr(naive)
+    assert "sum += a[" in repr(naive)
+    assert naive.picture.png().startswith(b"\x89PNG")
+
+
+def test_shared_memory_that_is_never_used_still_costs_occupancy():
+    roomy, cramped = estimate_of("tiled.cu"), estimate_of("tiled.cu", shared=200_000)
+    assert (roomy.occupancy.blocks, cramped.occupancy.blocks) == (2, 1)
+    assert cramped.occupancy.limited_by == "shared memory"
+    assert cramped.seconds > 1.1 * roomy.seconds
+    assert cramped.counters["warp_instructions"] == roomy.counters["warp_instructions"]
+
+
+def test_too_few_blocks():
+    few = estimate_of("tiled.cu", grid=(4, 4))
+    assert few.limiter == "too few blocks"
+    assert "116 of the 132 SMs" in few.advice
+
+
+@pytest.mark.parametrize("place", [np.array, gl.to_gpu])
+def test_arrays_keep_their_values(place):
+    a, b = map(place, gl.operands(64, 64, 64))
+    out = place(np.full((64, 64), 7, np.float32))
+    gl.estimate(lambda: gl.matmul(a, b, out=out), gpu="h100")
+    assert (gl.to_host(out) == 7).all()
+    gl.check(gl.matmul(a, b, out=out), a, b)  # and kernels run again afterwards
+
+
+def test_arrays_may_be_larger_than_memory():
+    huge = np.broadcast_to(np.float32(0), (65536, 65536))
+    large = gl.estimate(gl.matmul, huge, huge, stage="registers", gpu="h100")
+    assert 40 < 2 * 65536**3 / large.seconds / 1e12 < 67
+
+
+def test_several_launches_add_up():
+    kernel = gl.load("tiled.cu").get_function("gemm")
+
+    def twice(a):
+        a, d = gl.to_gpu(a), gl.empty(a.shape, a.dtype)
+        kernel(a, a, d, N, N, 64, **LAUNCH)
+        kernel(a, a, d, N, N, N, **LAUNCH)
+
+    both = gl.estimate(twice, SQUARE, gpu="h100")
+    assert both.seconds == pytest.approx(both[0].seconds + both[1].seconds)
+    assert both[1].seconds == pytest.approx(estimate_of("tiled.cu").seconds)
+
+
+def test_follows_indices_unless_a_kernel_made_them(tmp_path):
+    body = "const int i = blockIdx.x * 256 + threadIdx.x; to[i] = from[order[i]];"
+    gather = kernel_from(tmp_path, "const int* order, const int* from, int* to", body)
+    plain = np.arange(2**20, dtype=np.int32)
+    launch = {"grid": 2**12, "block": 256}
+    straight, shuffled = (
+        gl.estimate(gather, order, plain, plain, **launch, gpu="h100")
+        for order in (plain, np.random.default_rng(0).permutation(plain))
+    )
+    assert shuffled.counters["global_load_sectors"] > 4 * straight.counters["global_load_sectors"]
+
+    def chained():
+        first, second, third = (gl.to_gpu(plain) for _ in range(3))
+        gather(first, first, second, **launch)
+        gather(second, first, third, **launch)
+
+    with pytest.raises(gl.CannotEstimate, match="depends on computed data"):
+        gl.estimate(chained, gpu="h100")
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("x[0] = x[int(x[1])];", "k.cu:2 goes to an address that depends on computed data"),
+        ("float v = x[0]; while (v < 100) v *= x[1]; x[2] = v;", "data"),
+        ('printf("%f", x[0]);', "printf"),
+    ],
+)
+def test_gives_no_figure_for_what_it_cannot_model(tmp_path, body, cause):
+    kernel = kernel_from(tmp_path, "float* x", body)
+    with pytest.raises(gl.CannotEstimate, match=cause):
+        gl.estimate(kernel, np.empty(64, np.float32), grid=1, block=32, gpu="h100")
+
+
+def test_says_what_it_assumed_and_keeps_source_as_text(tmp_path):
+    body = "if (x[0] > 5) for (int i = 0; i < n; ++i) x[i] *= 3;\nx[1] += x[n]; // <b>"
+    kernel = kernel_from(tmp_path, "float* x, int n", body, "é k.cu")
+    report = gl.estimate(kernel, np.empty(64, np.float32), 60, grid=1, block=32, gpu="h100")
+    assert "as they would for 1.0: é k.cu:2" in repr(report)
+    assert "// &lt;b&gt;" in report._html()
+
+
+def test_an_uncalibrated_gpu_gets_no_figure(monkeypatch):
+    monkeypatch.setenv("GEMMLAB_BACKEND", "sim")
+    monkeypatch.setenv("GEMMLAB_DEVICE", "t4")
+    with pytest.raises(gl.CannotEstimate, match="nobody has calibrated the T4"):
+        estimate_of("tiled.cu", gpu=None)
+    for_h100 = estimate_of("tiled.cu")  # from a kernel that was loaded for the T4
+    monkeypatch.setenv("GEMMLAB_DEVICE", "h100")
+    assert for_h100.seconds == estimate_of("tiled.cu", gpu=None).seconds
+
+
+@pytest.mark.parametrize("key", ["t4", "a100", "rtx4090"])
+def test_reads_the_sass_of_older_gpus(tmp_path, key):
+    saved = json.loads((estimator.SHIPPED / "h100.json").read_text())
+    saved |= {"gpu": "a made-up GPU", "capability": runtime.DEVICES[key].capability}
+    (file := tmp_path / "made-up.json").write_text(json.dumps(saved))
+    half = np.empty((N, N), np.float16)
+    for stage in "registers", "wmma":
+        older, newer = (
+            gl.estimate(gl.matmul, half, half, stage=stage, gpu=x) for x in (file, "h100")
+        )
+        stored = older.counters["global_store_sectors"]
+        assert stored == pytest.approx(newer.counters["global_store_sectors"], rel=0.1)
+        assert 0.5 < older.seconds / newer.seconds < 3  # Turing has no cp.async
+
+
+@pytest.mark.parametrize("text", ["", "[]", '{"format": 2}', '{"format": 1, "gpu": "x"}'])
+def test_refuses_a_damaged_calibration(tmp_path, text):
+    (file := tmp_path / "bad.json").write_text(text)
+    with pytest.raises(ValueError, match=r"bad\.json is no calibration"):
+        estimate_of("tiled.cu", gpu=file)
+
+
+def test_needs_a_launch():
+    with pytest.raises(ValueError, match="launched no kernel"):
+        gl.estimate(lambda: None, gpu="h100")
