@@ -49,23 +49,18 @@ def record(fake_gpu, recordings, monkeypatch, action):
     return live
 
 
-def test_without_a_recording_kernels_are_checked_and_have_no_figures(simulator_only, mine):
+def test_without_a_recording_kernels_are_checked_and_not_timed(simulator_only, mine):
     wrong = mine.with_name("wrong.cu")
     wrong.write_text(mine.read_text().replace("i = 0", "i = 1"))
     stray = mine.with_name("stray.cu")
     stray.write_text(mine.read_text().replace("i < k", "i <= k"))
     invalid = gl.STAGES["registers"].variant(BM=48)
     given = {path.stem: launcher(path) for path in (wrong, stray, mine)} | {"invalid": invalid}
-    chart = gl.compare(given, small=(16, 16, 8))
+    chart = gl.compare(given, sizes=[64], small=(16, 16, 8))
     assert chart.verdicts == "wrong: FAILED\nstray: FAILED\nmine: correct\ninvalid: FAILED"
     assert "stray.cu:5" in chart.failures["stray"]
-    assert (bool(chart), chart.timed, chart.rate("mine"), chart.picture) == (
-        False,
-        False,
-        None,
-        None,
-    )
-    assert "not timed: mine" in repr(chart)
+    assert (bool(chart), chart.timed, chart.rate("mine")) == (False, False, None)
+    assert [e.label for e in chart.estimates] == ["mine"]  # a wrong kernel's speed means nothing
 
 
 def test_recorded_figures_are_for_the_recorded_code_only(fake_gpu, recordings, monkeypatch, mine):
@@ -84,7 +79,7 @@ def test_recorded_figures_are_for_the_recorded_code_only(fake_gpu, recordings, m
     assert "recorded on Fake H100" in replayed.picture.figure.axes[0].get_title("left")
     assert replayed.picture.png()
 
-    assert not compare(shapes=[(16, 16, 16)]).picture
+    assert not compare(shapes=[(16, 16, 16)]).rate("mine")
     assert compare(stage=gl.STAGES["coalesced"].variant(SERIAL_SPLIT=1)).rate("stage") is None
     edit(mine, "i < k", "i != k")
     edited = compare()
@@ -159,8 +154,7 @@ def test_bad_requests_are_refused(contenders, options, words):
 
 
 def test_charts_say_so_when_nothing_is_recorded(simulator_only):
-    assert "No figures for naive; coalesced:" in repr(gl.ladder(upto="coalesced"))
-    assert "No figures for tiled" in repr(gl.roofline(["tiled"]))
+    assert "No roof is measured or recorded" in repr(gl.roofline(["tiled"]))
     assert "none are saved" in repr(gl.scoreboard())
 
 

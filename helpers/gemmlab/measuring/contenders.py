@@ -102,11 +102,13 @@ class Contender:
     def runs_on_gpu(self, problem: Problem) -> bool:
         """Whether it would run on hardware. For a function, only its launches can confirm that."""
         backend = runtime.get_backend()
-        if backend.name != "gpu":
-            return False
+        return backend.name == "gpu" and self.fits(backend.device, problem)
+
+    def fits(self, device: runtime.Device, problem: Problem) -> bool:
+        """Whether that GPU has the instructions that a stage needs."""
         if self.stage is None or problem.type not in self.stage.types:  # the call will object
             return True
-        return self.stage.runs_on(backend.device, problem.type)
+        return self.stage.runs_on(device, problem.type)
 
     def identity(self, label: str = "", launches: Iterable[runtime.Launch] = ()) -> str:
         """Tells this code from any other. A function is known by its small trial launches."""

@@ -18,6 +18,11 @@ def peer_problem(problem: Problem) -> Problem | None:
     """What cuBLAS is asked in this problem's place, if anything."""
     if cublas.version() is None or problem.semiring or problem.type in ("int32", "bool"):
         return None
+    return plain_product(problem)
+
+
+def plain_product(problem: Problem) -> Problem:
+    """The problem without what cuBLAS is spared: a bias, and the emulation of f32."""
     type = "f32" if problem.type == "tf32x3" else problem.type
     return dataclasses.replace(problem, type=type, bias=False)
 

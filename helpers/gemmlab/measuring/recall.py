@@ -9,6 +9,7 @@ from pathlib import Path
 
 from gemmlab.measuring import benchmark, results
 from gemmlab.measuring.contenders import edited_since
+from gemmlab.measuring.peers import plain_product
 from gemmlab.measuring.problems import Problem
 from gemmlab.measuring.results import Measurement
 from gemmlab.measuring.suites import Case
@@ -24,6 +25,17 @@ def recall(
     same.sort(key=lambda m: (m.suite != suite, m.label != label))
     found = next((m for m in same if not edited_since([m])), None)
     return found and dataclasses.replace(found, label=label)
+
+
+def recall_peer(problem: Problem, gpu: str) -> Measurement | None:
+    """The middle one of that GPU's recordings with cuBLAS's time, which no edit of ours alters."""
+    asked = plain_product(problem)
+    same = [
+        m
+        for m in results.recorded()
+        if m.gpu == gpu and m.peer_seconds and plain_product(m.problem) == asked
+    ]
+    return sorted(same, key=lambda m: m.peer_seconds or 0)[len(same) // 2] if same else None
 
 
 def record(measurements: Iterable[Measurement]) -> None:

@@ -6,7 +6,7 @@ import functools
 import json
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -19,31 +19,24 @@ RECORDED = Path(__file__).with_name("recorded")  # bench.json and lessons.json, 
 
 
 @dataclass(frozen=True)
-class Measurement:
-    """One contender on one problem. Times are seconds a call; a failure has no figures."""
+class Figures:
+    """What a chart draws of one contender on one problem. Times are seconds a call."""
 
     label: str
     problem: Problem
     gpu: str
-    suite: str = ""
-    identity: str = ""  # which code this was, whatever its label
-    kernels: dict[str, str] = field(default_factory=dict)  # file name: source hash
-    failure: str | None = None
+    _: KW_ONLY
     seconds: float | None = None
-    host_seconds: float | None = None
-    graph: bool = False  # timed by replaying a CUDA graph
-    error: float | None = None  # relative, against the f64 reference
     peer: str | None = None  # the quicker of the plain call and the workaround
     peer_seconds: float | None = None
-    peer_error: float | None = None
-    ratio: float | None = None  # the peer's time over ours: the median of the rounds
-    ratio_low: float | None = None  # and their quartiles
-    ratio_high: float | None = None
-    recorded: bool = False  # read from the results that ship with the course; never saved
+    ratio: float | None = None  # the peer's time over ours
     plain_seconds: float | None = None  # one library call on the arrays as they are
-    plain_ratio: float | None = None
     workaround: str | None = None  # the quickest of those that were tried
-    workaround_seconds: float | None = None
+
+    @property
+    def how(self) -> str:
+        """Where they come from: "measured", "recorded" or "estimated"."""
+        raise NotImplementedError
 
     @property
     def rate(self) -> float | None:
@@ -65,6 +58,30 @@ class Measurement:
 
     def _rate(self, seconds: float | None) -> float | None:
         return self.problem.operations / seconds / 1e12 if seconds else None
+
+
+@dataclass(frozen=True)
+class Measurement(Figures):
+    """Figures from a real GPU, which alone can be saved. A failure has none."""
+
+    suite: str = ""
+    identity: str = ""  # which code this was, whatever its label
+    kernels: dict[str, str] = field(default_factory=dict)  # file name: source hash
+    failure: str | None = None
+    _: KW_ONLY
+    host_seconds: float | None = None
+    graph: bool = False  # timed by replaying a CUDA graph
+    error: float | None = None  # relative, against the f64 reference
+    peer_error: float | None = None
+    ratio_low: float | None = None  # the ratio is the median of the rounds; these are quartiles
+    ratio_high: float | None = None
+    recorded: bool = False  # read from the results that ship with the course; never saved
+    plain_ratio: float | None = None
+    workaround_seconds: float | None = None
+
+    @property
+    def how(self) -> str:
+        return "recorded" if self.recorded else "measured"
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """The course's standing charts: the ladder, the roofline and the scoreboard."""
 
+import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -7,98 +8,24 @@ from typing import Any
 
 from gemmlab import operations, runtime
 from gemmlab.measuring import results, suites, tables
+from gemmlab.measuring.contender_estimates import Entrant, Estimate, estimate_missing
 from gemmlab.measuring.contenders import Contender, edited_since
 from gemmlab.measuring.problems import Problem, operands
 from gemmlab.measuring.progress import progress
-from gemmlab.measuring.recall import recall_or_measure
-from gemmlab.measuring.results import Measurement
+from gemmlab.measuring.recall import recall_or_measure, recall_peer
+from gemmlab.measuring.results import Figures, Measurement
 from gemmlab.measuring.scores import Score, scores, tally
-from gemmlab.runtime.notices import notebook_shell
+from gemmlab.measuring.trial import Trial, shrunk
 from gemmlab.teaching import plots
+from gemmlab.teaching.chart import Chart
+from gemmlab.teaching.roof import roof
 from gemmlab.teaching.style import Picture
-
-Shape = tuple[int, int, int]
 
 COUNTED_SHAPE = (256, 256, 64)  # whole tiles for every stage
 SCORED_SUITES = {None: ["past", *suites.RANDOM], "random": [*suites.RANDOM], "picked": ["past"]}
 
 
-class Chart:
-    """Figures to read or assert on. A notebook shows the picture, and a terminal a table.
-
-    It is true when nothing failed. A figure that does not exist on this machine is None.
-    """
-
-    def __init__(
-        self, measurements: Iterable[Measurement], picture: Picture | None, notes: Sequence[str]
-    ) -> None:
-        self.measurements, self.picture, self.notes = list(measurements), picture, list(notes)
-        self.failures = {m.label: m.failure for m in self.measurements[::-1] if m.failure}
-
-    def __bool__(self) -> bool:
-        return not self.failures
-
-    @property
-    def timed(self) -> bool:
-        """Whether there are figures for every contender on every shape."""
-        return bool(self.measurements) and all(m.seconds for m in self.measurements)
-
-    @property
-    def verdicts(self) -> str:
-        """Who passed the checks, in words that are the same on every machine."""
-        labels = dict.fromkeys(m.label for m in self.measurements)
-        return "\n".join(f"{x}: {'FAILED' if x in self.failures else 'correct'}" for x in labels)
-
-    def measurement(self, label: str, size: int | Shape | None = None) -> Measurement:
-        """The one with this label, on the given cube or shape, or else on the last."""
-        shape = (size,) * 3 if isinstance(size, int) else size
-        for m in reversed(self.measurements):
-            if m.label == label and (shape is None or tuple(shape) == m.problem.shape):
-                return m
-        known = list(dict.fromkeys(m.label for m in self.measurements))
-        raise KeyError(f"there is no {label!r} at {shape or 'any shape'}; the labels are {known}")
-
-    def rate(self, label: str, size: int | Shape | None = None) -> float | None:
-        """Throughput, in 10¹² operations a second."""
-        return self.measurement(label, size).rate
-
-    def seconds(self, label: str, size: int | Shape | None = None) -> float | None:
-        return self.measurement(label, size).seconds
-
-    def ratio(self, label: str, size: int | Shape | None = None) -> float | None:
-        """Speed relative to the quicker of cuBLAS's plain call and its best workaround."""
-        return self.measurement(label, size).ratio
-
-    def __repr__(self) -> str:
-        parts = []
-        for panel in plots.grouped(self._figures(), lambda m: m.gpu).values():
-            parts.append(f"{plots.provenance(panel)}:\n{tables.figures_table(panel)}")
-        return "\n".join([*parts, *self._remarks()])
-
-    def _figures(self) -> list[Measurement]:
-        return [m for m in self.measurements if m.seconds]
-
-    def _remarks(self) -> list[str]:
-        failed = plots.grouped((m for m in self.measurements if m.failure), lambda m: m.label)
-        lines = [
-            f"{label} FAILED on {', '.join(str(m.problem) for m in group)}:\n{group[0].failure}"
-            for label, group in failed.items()
-        ]
-        return [*lines, *self.notes]
-
-    def _ipython_display_(self) -> None:
-        from IPython.display import display
-
-        if not notebook_shell():
-            print(self)
-            return
-        if self.picture:
-            display(self.picture)
-        if remarks := self._remarks():
-            print("\n".join(remarks))
-
-
-def ladder(upto: str | None = None) -> Chart:
+def ladder(upto: str | None = None, *, estimate: bool = False) -> Chart:
     """Every stage at 4096³, or those up to the one named, by type and beside cuBLAS."""
     order = list(operations.STAGES)
     if upto is not None and upto not in order:
@@ -117,23 +44,38 @@ def ladder(upto: str | None = None) -> Chart:
     ]
     # A type joins the chart with its first stage of its own.
     cases = [case for case in cases if set(case.contenders) - {"registers"}]
-    found: list[Measurement] = []
-    absent: list[str] = []
-    for case in progress(cases, "measuring the ladder"):
-        rungs = recall_or_measure(case, "ladder")
-        found += rungs
-        absent += (label for label in case.contenders if label not in {m.label for m in rungs})
-    return Chart(found, ladder_picture(found), _no_figures_for(absent))
+    races = [_rungs(case) for case in progress(cases, "measuring the ladder")]
+    found = [rung.measurement for rungs in races for rung in rungs]
+    estimates = estimate_missing(races, always=estimate)
+    return Chart(found, ladder_picture([*found, *estimates.found]), [], estimates)
 
 
-def ladder_picture(measurements: Iterable[Measurement]) -> Picture | None:
-    timed = (m for m in measurements if m.seconds)
-    panels = plots.grouped(timed, lambda m: (plots.peer_type(m), m.gpu))
-    titled = [(f"{type} {group[0].problem.m}³", group) for (type, _), group in panels.items()]
+def _rungs(case: suites.Case) -> list[Entrant]:
+    """One with no figures has been edited, so it is checked before it can get an estimate."""
+    known = {m.label: m for m in recall_or_measure(case, "ladder")}
+    rungs = []
+    for label, contender in case.contenders.items():
+        if label in known:
+            rungs.append(Entrant(contender, known[label]))
+        else:
+            problem = contender.problem(case.problem)
+            trial = Trial(label, contender, shrunk(problem))
+            rungs.append(Entrant(contender, trial.stand_in(problem), trial))
+    return rungs
+
+
+def ladder_picture(figures: Iterable[Figures]) -> Picture | None:
+    titled = [
+        (f"{type} {panel[0].problem.m}³", panel)
+        for type, group in plots.grouped(figures, plots.peer_type).items()
+        for panel in plots.grouped((m for m in group if m.seconds), plots.source).values()
+    ]
     return plots.bars(titled, "the stages' throughput beside cuBLAS") if titled else None
 
 
-def roofline(stages: Sequence[str] | Mapping[str, float], type: str = "f32") -> Chart:
+def roofline(
+    stages: Sequence[str] | Mapping[str, float], type: str = "f32", *, estimate: bool = False
+) -> Chart:
     """Stages of the ladder under the roof of the best arithmetic and memory speeds measured.
 
     Given as a list, their operations per byte are counted by the simulator. A dict states them.
@@ -145,22 +87,41 @@ def roofline(stages: Sequence[str] | Mapping[str, float], type: str = "f32") -> 
     if not stages or not set(stages) <= set(case.contenders):
         raise ValueError(f"the {type} stages are {list(case.contenders)}, not {stages!r}")
     case = replace(case, contenders={label: case.contenders[label] for label in stages})
-    found = recall_or_measure(case, "ladder")
-    streaming = [m for m in recall_or_measure(suites.BANDWIDTH, "bandwidth") if m.seconds]
-    shown = [m for m in found if m.seconds and streaming and m.gpu == streaming[0].gpu]
-    notes = _no_figures_for(label for label in stages if label not in {m.label for m in shown})
-    if not shown:
-        return Chart(found, None, notes)
+    rungs = _rungs(case)
+    found, estimates = [rung.measurement for rung in rungs], estimate_missing([rungs], estimate)
+    figures = [m for m in (*found, *estimates.found) if m.seconds]
+    gpu, bandwidth = _bandwidth(estimates.found)
+    shown = [m for m in figures if m.gpu == gpu]
+    real = [m.rate for m in shown if not isinstance(m, Estimate)]
+    peak = max(filter(None, [*real, *(m.peer_rate for m in shown)]), default=0)
+    notes = []
+    if roofless := dict.fromkeys(m.gpu for m in figures if m.gpu != gpu or not peak):
+        notes.append(f"No roof is measured or recorded for {' or '.join(roofless)}.")
+    if not peak or any(e.gpu != gpu for e in estimates.found):
+        return Chart(found, ladder_picture(figures), notes, estimates)
 
-    peak = max(rate or 0 for m in shown for rate in (m.rate, m.peer_rate))
-    quickest = min(filter(None, (streaming[0].seconds, streaming[0].peer_seconds)))
-    bandwidth = streaming[0].problem.least_bytes / quickest / 1e12
     if not isinstance(stages, Mapping):
-        stages = {m.label: _intensity(case.contenders[m.label], m.problem) for m in shown}
+        problems = {m.label: m.problem for m in shown}
+        stages = {label: _intensity(case.contenders[label], p) for label, p in problems.items()}
     points = [(stages[m.label], m) for m in shown]
-    if above := [m.label for intensity, m in points if (m.rate or 0) > intensity * bandwidth]:
+    if above := {m.label: m for intensity, m in points if (m.rate or 0) > intensity * bandwidth}:
         notes.append(f"Above the slope, because caches serve most loads: {', '.join(above)}.")
-    return Chart(found, plots.roof(points, peak, bandwidth, "the roofline"), notes)
+    return Chart(found, roof(points, peak, bandwidth, "the roofline"), notes, estimates)
+
+
+def _bandwidth(estimates: Sequence[Estimate]) -> tuple[str, float]:
+    """A GPU, and its best TB/s. If our streaming kernel has been edited, cuBLAS's is still good."""
+    problem = suites.BANDWIDTH.problem
+    times = [
+        (seconds, m.gpu)
+        for m in recall_or_measure(suites.BANDWIDTH, "bandwidth")
+        for seconds in (m.seconds, m.peer_seconds)
+        if seconds
+    ]
+    if not times and estimates and (peer := recall_peer(problem, estimates[0].gpu)):
+        times = [(peer.peer_seconds or 0, peer.gpu)]
+    seconds, gpu = min(times, default=(math.inf, ""))
+    return gpu, problem.least_bytes / seconds / 1e12
 
 
 def _intensity(contender: Contender, problem: Problem) -> float:
@@ -226,9 +187,3 @@ def scoreboard(
     )
     remedy = 'Run `gemmlab bench` on a GPU, then gl.scoreboard("gemmlab-bench.json").'
     return Scoreboard([], [f"No scores: {cause}. {remedy}"])
-
-
-def _no_figures_for(labels: Iterable[str]) -> list[str]:
-    names = "; ".join(dict.fromkeys(labels))
-    text = f"No figures for {names}: no GPU here can run them, and no recording matches the code."
-    return [text] if names else []

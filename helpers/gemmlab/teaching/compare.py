@@ -4,26 +4,21 @@ import dataclasses
 import functools
 import operator
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import nullcontext
 from typing import Any
 
-from gemmlab import runtime
-from gemmlab.errors import KernelError
-from gemmlab.measuring import benchmark, results
-from gemmlab.measuring.contenders import Contender, as_contenders, compile_ahead, explain
+from gemmlab.measuring import benchmark
+from gemmlab.measuring.contender_estimates import Entrant, estimate_missing
+from gemmlab.measuring.contenders import Contender, as_contenders, compile_ahead
 from gemmlab.measuring.problems import Problem
 from gemmlab.measuring.progress import progress
-from gemmlab.measuring.recall import recall, record
-from gemmlab.measuring.results import Measurement
-from gemmlab.measuring.workload import SmallWorkload
+from gemmlab.measuring.recall import record
+from gemmlab.measuring.results import Figures, Measurement
+from gemmlab.measuring.trial import SMALL, Trial, shrunk
 from gemmlab.teaching import plots
-from gemmlab.teaching.charts import Chart, Shape
+from gemmlab.teaching.chart import Chart, Shape
 from gemmlab.teaching.style import Picture
 
 SIZES = (1024, 2048, 4096)
-UNSUPPORTED = "the simulator does not support"  # its own gap, and no fault of the kernel
-SMALL = (64, 64, 128)
-ALIGNMENT = 16  # a small side keeps the large one's remainder, and so its awkwardness
 
 
 def compare(
@@ -37,6 +32,7 @@ def compare(
     sums: str | None = None,
     beside: Sequence[str] | None = None,
     small: Shape = SMALL,
+    estimate: bool = False,
 ) -> Chart:
     """Check each contender, and plot its throughput beside that of cuBLAS.
 
@@ -44,7 +40,8 @@ def compare(
     `Contender`. `sizes` are cubes and `shapes` are (M, N, K). `beside` names stages to add; by
     default, functions get the library's own choice for company. What the GPU cannot run is
     checked on the simulator at about the shape `small`, and is shown with recorded figures if
-    exactly that code was recorded.
+    exactly that code was recorded. If not, it and its rivals are estimated. `estimate` asks for
+    estimates in any case.
     """
     if isinstance(contenders, str) or not contenders:
         raise ValueError(
@@ -56,70 +53,37 @@ def compare(
     given |= as_contenders(_named(name for name in beside or () if name not in given))
     problems = [Problem(*shape, type, layout, semiring, sums) for shape in _shapes(sizes, shapes)]
 
-    trial = functools.cache(_Trial)
+    trial = functools.cache(Trial)
     compile_ahead(
-        (p if c.runs_on_gpu(c.problem(p)) else _shrunk(p, small), {label: c})
+        (p if c.runs_on_gpu(c.problem(p)) else shrunk(p, small), {label: c})
         for p in problems
         for label, c in given.items()
     )
-    found: list[Measurement] = []
+    entrants: list[Entrant] = []
     for shared in progress(problems, "comparing"):
         row: dict[str, Measurement] = {}
+        trials: dict[str, Trial] = {}
         live: dict[str, str] = {}  # label: identity
         for label, contender in given.items():
             problem = contender.problem(shared)
             if contender.runs_on_gpu(problem) and not contender.function:
                 live[label] = ""
                 continue
-            tried = trial(label, contender, _shrunk(problem, small))
+            tried = trials[label] = trial(label, contender, shrunk(problem, small))
             if tried.on_gpu:
                 live[label] = tried.identity
             else:
                 row[label] = tried.stand_in(problem)
         for m in benchmark.measure(shared, {label: given[label] for label in live}) if live else ():
             row[m.label] = dataclasses.replace(m, identity=live[m.label] or m.identity)
-        found += (row[label] for label in given)
+        entrants += (Entrant(c, row[label], trials.get(label)) for label, c in given.items())
+    found = [each.measurement for each in entrants]
     record(m for m in found if not m.recorded)
-    return Chart(found, _picture(found), _notes(found))
-
-
-class _Trial:
-    """One fully checked run at a small size."""
-
-    def __init__(self, label: str, contender: Contender, problem: Problem) -> None:
-        self.label, self.contender, self.problem = label, contender, problem
-        self.identity, self.on_gpu = "", False
-        self.failure: str | None = None
-        try:
-            if contender.runs_on_gpu(problem):
-                self._look_for_faults()
-            launches = self._run()
-            self.identity = contender.identity(label, launches)
-            self.on_gpu = contender.runs_on_gpu(problem) and all(
-                launch.kernel.backend is runtime.get_backend() for launch in launches
-            )
-        except Exception as error:
-            self.failure = explain(error)
-
-    def _look_for_faults(self) -> None:
-        """A stray access would end all work on the GPU, so let the simulator meet it first."""
-        try:
-            self._run(simulated=True)
-        except Exception as error:
-            if isinstance(error, KernelError) and UNSUPPORTED not in str(error):
-                raise
-
-    def _run(self, simulated: bool = False) -> list[runtime.Launch]:
-        arrays = SmallWorkload(self.problem)
-        with runtime.simulating() if simulated else nullcontext(), runtime.trace() as launches:
-            sums = self.contender.bind(arrays)(None)
-        arrays.check(sums, self.contender.epilogue)
-        return launches
-
-    def stand_in(self, problem: Problem) -> Measurement:
-        """What can be said of the full-size problem without running it."""
-        known = not self.failure and recall(results.recorded(), self.label, self.identity, problem)
-        return known or Measurement(self.label, problem, benchmark.gpu_name(), failure=self.failure)
+    estimates = estimate_missing([entrants], always=estimate)
+    notes = []
+    if recorded := _labels(m for m in found if m.recorded):
+        notes.append(f"Checked here on the simulator, and shown with recorded figures: {recorded}.")
+    return Chart(found, _picture([*found, *estimates.found]), notes, estimates)
 
 
 def _named(names: Iterable[Any]) -> dict[str, Any]:
@@ -140,36 +104,17 @@ def _shapes(sizes: Iterable[int] | None, shapes: Iterable[Shape] | None) -> list
     return list(dict.fromkeys(found))
 
 
-def _shrunk(problem: Problem, small: Shape) -> Problem:
-    m, n, k = (
-        min(side, least + (side - least) % ALIGNMENT)
-        for side, least in zip(problem.shape, small, strict=True)
-    )
-    return dataclasses.replace(problem, m=m, n=n, k=k)
-
-
-def _picture(measurements: list[Measurement]) -> Picture | None:
-    timed = [m for m in measurements if m.seconds]
-    if not timed:
+def _picture(figures: list[Figures]) -> Picture | None:
+    shown = [m for m in figures if m.seconds]
+    if not shown:
         return None
-    alt = f"throughput of {', '.join(dict.fromkeys(m.label for m in measurements))}"
-    types = ", ".join(dict.fromkeys(m.problem.type for m in timed))
-    if len({m.problem.shape for m in timed}) > 1:
-        return plots.lines(timed, types, alt)
-    title = f"{types} {'×'.join(map(str, timed[0].problem.shape))}"
-    return plots.bars([(title, g) for g in plots.grouped(timed, lambda m: m.gpu).values()], alt)
+    alt = f"throughput of {_labels(figures)}"
+    types = ", ".join(dict.fromkeys(m.problem.type for m in shown))
+    if len({m.problem.shape for m in shown}) > 1:
+        return plots.lines(figures, types, alt)
+    title = f"{types} {'×'.join(map(str, shown[0].problem.shape))}"
+    return plots.bars([(title, g) for g in plots.grouped(shown, plots.source).values()], alt)
 
 
-def _notes(measurements: list[Measurement]) -> list[str]:
-    def labels(chosen: Iterable[Measurement]) -> str:
-        return ", ".join(dict.fromkeys(m.label for m in chosen))
-
-    notes = []
-    if recorded := labels(m for m in measurements if m.recorded):
-        notes.append(f"Checked here on the simulator, and shown with recorded figures: {recorded}.")
-    if untimed := labels(m for m in measurements if not m.seconds and not m.failure):
-        notes.append(
-            f"Correct on the simulator, but not timed: {untimed}. "
-            "That needs a GPU, as no recording matches this code and shape."
-        )
-    return notes
+def _labels(figures: Iterable[Figures]) -> str:
+    return ", ".join(dict.fromkeys(m.label for m in figures))

@@ -1,108 +1,146 @@
-"""Throughput plots. A panel holds one GPU's figures, and its title says where they came from."""
+"""Throughput plots. A panel holds one GPU's figures, and its title says where they came from.
+
+Estimates have panels of their own, and are hatched or dashed.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import cycle
 from statistics import median
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import FuncFormatter
 
+from gemmlab.measuring.contender_estimates import Estimate
 from gemmlab.measuring.peers import plain_name
-from gemmlab.measuring.results import Measurement
+from gemmlab.measuring.results import Figures
 from gemmlab.measuring.scores import TIE, Score, lacks_workaround
 from gemmlab.measuring.tables import duration, plain_cell, three_digits, times
 from gemmlab.teaching import style
 from gemmlab.teaching.style import Picture, new_figure, styled
 
+Item = TypeVar("Item")
+
+RANGE = "whiskers: the range that usually holds the truth"
 UNIT = "T = 10¹² operations a second"
 COLUMNS = {"speed": 56, "time": 122, "vs cuBLAS": 198}  # points to the right of the bars
 OUTCOME_COLOURS = {"win": style.BLUE, "tie": style.GREY, "loss": style.RED}
+HATCHED: dict[str, Any] = {
+    "color": style.tint(style.BLUE, 0.3),
+    "edgecolor": style.BLUE,
+    "hatch": "///",
+}
 PLAIN_CALL: dict[str, Any] = {"marker": "o", "mfc": style.PAPER, "mec": style.INK, "ms": 6}
 
 
-def grouped(
-    measurements: Iterable[Measurement], key: Callable[[Measurement], Hashable]
-) -> dict[Any, list[Measurement]]:
+def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> dict[Any, list[Item]]:
     groups = defaultdict(list)
-    for measurement in measurements:
-        groups[key(measurement)].append(measurement)
+    for item in items:
+        groups[key(item)].append(item)
     return dict(groups)
 
 
-def provenance(measurements: Sequence[Measurement]) -> str:
-    recorded = {m.recorded for m in measurements}
-    how = "partly recorded" if len(recorded) > 1 else "recorded" if True in recorded else "measured"
-    return f"{how} on {measurements[0].gpu}"
+def source(m: Figures) -> tuple[str, bool]:
+    """What the figures of one panel have in common."""
+    return m.gpu, isinstance(m, Estimate)
 
 
-def peer_type(m: Measurement) -> str:
+def provenance(figures: Sequence[Figures]) -> str:
+    how = figures[0].how if len({m.how for m in figures}) == 1 else "partly recorded"
+    return f"{how} on {figures[0].gpu}"
+
+
+def draw_range(axes: Axes, place: float, e: Estimate, colour: str, across: bool = False) -> None:
+    """A whisker over the throughputs that usually hold the truth."""
+    ends, marker = (e.rate_range, [place] * 2), "|" if across else "_"
+    x, y = ends if across else ends[::-1]
+    axes.plot(x, y, color=colour, marker=marker, linewidth=1.2, markersize=7)
+
+
+def _reach(m: Figures) -> float:
+    """The highest throughput that is drawn for it."""
+    return max(m.rate_range[1] if isinstance(m, Estimate) else m.rate or 0, m.peer_rate or 0)
+
+
+def peer_type(m: Figures) -> str:
     return "f32" if m.problem.type == "tf32x3" else m.problem.type
 
 
-def _peers(measurements: Sequence[Measurement]) -> dict[str, list[Measurement]]:
-    """The measurements that share a peer, under the shortest name that tells it from the rest."""
-    timed = [m for m in measurements if m.peer_seconds]
-    traits: list[Callable[[Measurement], str]] = [peer_type, lambda m: m.problem.layout]
+def _peers(figures: Sequence[Figures]) -> dict[str, list[Figures]]:
+    """The figures that share a peer, under the shortest name that tells it from the rest."""
+    timed = [m for m in figures if m.peer_seconds]
+    traits: list[Callable[[Figures], str]] = [peer_type, lambda m: m.problem.layout]
     varying = [trait for trait in traits if len(set(map(trait, timed))) > 1]
     groups = grouped(timed, lambda m: (m.problem.sums is None, *(t(m) for t in varying)))
-    return {" ".join([_peer_name(group), *key[1:]]): group for key, group in groups.items()}
+    origin = ["(recorded)"] * isinstance(figures[0], Estimate)
+    return {" ".join([_peer_name(g), *key[1:], *origin]): g for key, g in groups.items()}
 
 
-def _peer_name(group: Sequence[Measurement]) -> str:
+def _peer_name(group: Sequence[Figures]) -> str:
     problem = group[0].problem
     if not any(m.worked_around for m in group):
         return plain_name(problem)
     return "cuBLAS" + " and sums" * bool(problem.sums) + ", with a workaround"
 
 
-def _beaten_plain_calls(measurements: Sequence[Measurement]) -> list[Measurement]:
-    return [m for m in measurements if m.worked_around and m.plain_seconds]
+def _beaten_plain_calls(figures: Sequence[Figures]) -> list[Figures]:
+    return [m for m in figures if m.worked_around and m.plain_seconds]
 
 
 @styled()
-def bars(panels: Sequence[tuple[str, Sequence[Measurement]]], alt: str) -> Picture:
-    """One panel for each pair of a title and some measurements, and a bar for each of those."""
+def bars(panels: Sequence[tuple[str, Sequence[Figures]]], alt: str) -> Picture:
+    """One panel for each pair of a title and some figures, and a bar for each of those."""
     stacked = len(panels) > 1  # drawn tighter, so that the whole ladder fits a slide
-    heights = [len(measurements) for _, measurements in panels]
+    estimated = any(isinstance(figures[0], Estimate) for _, figures in panels)
+    heights = [len(figures) for _, figures in panels]
     inches = (0.245 if stacked else 0.36) * sum(heights) + 0.38 * len(panels)
+    sources = {provenance(figures) for _, figures in panels}
+    inches += 0.3 * len(panels) * (len(sources) > 1)  # each title then has a line to itself
     figure = new_figure(9.4, inches + (0.65 if stacked else 0.9))
     column = figure.subplots(len(panels), squeeze=False, height_ratios=heights)[:, 0]
-    sources = {provenance(measurements) for _, measurements in panels}
-    for axes, (title, measurements) in zip(column, panels, strict=True):
-        _bar_panel(axes, measurements, headed=axes is column[0])
-        _mark_peers(axes, measurements)
+    for axes, (title, figures) in zip(column, panels, strict=True):
+        _bar_panel(axes, figures, headed=axes is column[0], wide=estimated)
+        _mark_peers(axes, figures)
+        alike = (each for t, each in panels if (t, each[0].gpu) == (title, figures[0].gpu))
+        axes.set_xlim(0, 1.02 * max(_reach(m) for each in alike for m in each))
         if stacked and len(sources) == 1:
             axes.set_title(title, loc="left", pad=4, fontweight="bold", fontsize=12)
         else:
-            axes.set_title(f"{title}, {provenance(measurements)}", loc="left", pad=24)
+            axes.set_title(f"{title}, {provenance(figures)}", loc="left", pad=24)
         if stacked:
             axes.set_xticks([])
             axes.spines["bottom"].set_visible(False)
     if stacked and len(sources) == 1:
         figure.suptitle(f"Throughput {sources.pop()}", fontsize=13, fontweight="normal")
-    scales = f"{UNIT}. Each panel has its own scale."
-    column[-1].set_xlabel(scales if stacked else f"throughput ({UNIT})")
+    one_scale = len({(title, figures[0].gpu) for title, figures in panels}) == 1
+    caption = f"throughput ({UNIT})" if one_scale else f"{UNIT}. Each panel has its own scale."
+    if estimated:
+        caption += f"\nhatched: estimated; {RANGE}"
+    column[-1].set_xlabel(caption)
     return Picture(figure, alt)
 
 
-def _bar_panel(axes: Axes, measurements: Sequence[Measurement], headed: bool) -> None:
-    rates = [m.rate or 0 for m in measurements]
+def _bar_panel(axes: Axes, figures: Sequence[Figures], headed: bool, wide: bool) -> None:
+    rates = [m.rate or 0 for m in figures]
     rows = range(len(rates))
-    axes.barh(rows, rates, height=0.68, color=style.BLUE)
-    axes.set_yticks(rows, [m.label for m in measurements], parse_math=False)
+    about = "≈ " * isinstance(figures[0], Estimate)
+    axes.barh(rows, rates, height=0.68, **(HATCHED if about else {"color": style.BLUE}))
+    for row, m in enumerate(figures):
+        if isinstance(m, Estimate):
+            draw_range(axes, row, m, style.RED, across=True)
+    axes.set_yticks(rows, [m.label for m in figures], parse_math=False)
     axes.set_ylim(len(rates) - 0.5, -0.5)
-    axes.set_xlim(0, 1.02 * max(*rates, *(m.peer_rate or 0 for m in measurements)))
     axes.tick_params(axis="y", length=0)
     table = (
-        [f"{three_digits(rate)} T" for rate in rates],
-        [duration(m.seconds) for m in measurements],
-        [times(m.ratio) for m in measurements],
+        [f"{about}{three_digits(rate)} T" for rate in rates],
+        [about + duration(m.seconds) for m in figures],
+        [about + times(m.ratio) if m.ratio else "" for m in figures],
     )
     beside: dict[str, Any] = {"xycoords": ("axes fraction", "data"), "va": "center_baseline"}
-    for (heading, offset), cells in zip(COLUMNS.items(), table, strict=True):
+    for (heading, narrow), cells in zip(COLUMNS.items(), table, strict=True):
+        offset = 1.2 * narrow if wide else narrow
         if headed and any(cells):
             _write_above(axes, heading, offset, style.GREY)
         for row, cell in enumerate(cells):
@@ -111,22 +149,22 @@ def _bar_panel(axes: Axes, measurements: Sequence[Measurement], headed: bool) ->
             )
 
 
-def _mark_peers(axes: Axes, measurements: Sequence[Measurement]) -> None:
+def _mark_peers(axes: Axes, figures: Sequence[Figures]) -> None:
     """Each bar gets its own mark, as the peer's speed drifts with the GPU's clock."""
-    for row, m in enumerate(measurements):
+    for row, m in enumerate(figures):
         if m.peer_rate:
             axes.vlines(m.peer_rate, row - 0.44, row + 0.44, style.INK, linewidth=2.5)
-    beaten = _beaten_plain_calls(measurements)
-    for row, m in enumerate(measurements):
+    beaten = _beaten_plain_calls(figures)
+    for row, m in enumerate(figures):
         if m in beaten:
             axes.plot(m.plain_rate or 0, row, **PLAIN_CALL)
-    peers = _peers(measurements)
+    peers = _peers(figures)
     key = list(peers)
     if len(peers) == 1:
-        rates = [m.peer_rate for m in measurements if m.peer_rate]
+        rates = [m.peer_rate for m in figures if m.peer_rate]
         steady = max(rates) < (1 + TIE) * min(rates)
-        figures = [median(rates)] if steady else [min(rates), max(rates)]
-        key.append(" to ".join(map(three_digits, figures)) + " T")
+        span = [median(rates)] if steady else [min(rates), max(rates)]
+        key.append(" to ".join(map(three_digits, span)) + " T")
     if key:
         rings = "; rings: the plain call" * bool(beaten)
         _write_above(axes, f"black marks: {', '.join(key)}{rings}", 0, style.INK)
@@ -139,26 +177,28 @@ def _write_above(axes: Axes, text: str, offset: float, colour: str) -> None:
 
 
 @styled()
-def lines(measurements: Sequence[Measurement], title: str, alt: str) -> Picture:
+def lines(figures: Sequence[Figures], title: str, alt: str) -> Picture:
     """Throughput against shape. Shapes are evenly spaced, so that 4096 and 4097 stay apart."""
-    shapes = list(dict.fromkeys(m.problem.shape for m in measurements))
-    labels = dict.fromkeys(m.label for m in measurements)
+    labels = dict.fromkeys(m.label for m in figures)
+    drawn = {m.problem.shape for m in figures if m.seconds}
+    shapes = [shape for shape in dict.fromkeys(m.problem.shape for m in figures) if shape in drawn]
+    figures = [m for m in figures if m.seconds]
     looks = dict(zip(labels, zip(cycle(style.PALETTE[:6]), cycle(style.MARKERS)), strict=False))
     # Hollow markers show through each other where two lines coincide.
     hollow: dict[str, Any] = {"fillstyle": "none", "markersize": 9, "markeredgewidth": 1.6}
-    panels = grouped(measurements, lambda m: m.gpu)
+    panels = grouped(figures, source)
     figure = new_figure(9, 4.4 * len(panels))
     column = figure.subplots(len(panels), squeeze=False)[:, 0]
 
-    def series(group: Sequence[Measurement], rate: str) -> list[float]:
+    def series(group: Sequence[Figures], rate: str) -> list[float]:
         at = {m.problem.shape: getattr(m, rate) or np.nan for m in group}
         return [at.get(shape, np.nan) for shape in shapes]
 
     for axes, panel in zip(column, panels.values(), strict=True):
-        names = []
+        names, estimated = [], isinstance(panel[0], Estimate)
         for label, group in grouped(panel, lambda m: m.label).items():
-            colour, marker = looks[label]
-            axes.plot(series(group, "rate"), color=colour, marker=marker, **hollow)
+            (colour, marker), stroke = looks[label], "--" if estimated else "-"
+            axes.plot(series(group, "rate"), color=colour, marker=marker, ls=stroke, **hollow)
             names.append(label)
         for (name, group), dashes in zip(_peers(panel).items(), cycle(("--", ":", "-."))):
             axes.plot(
@@ -173,11 +213,17 @@ def lines(measurements: Sequence[Measurement], title: str, alt: str) -> Picture:
         legend = axes.legend(axes.lines, names, loc="upper left", bbox_to_anchor=(1, 1))
         for text in legend.get_texts():
             text.set_parse_math(False)
+        for m in panel:
+            if isinstance(m, Estimate):  # side by side, so that no whisker hides another
+                shift = 0.1 * ((list(labels).index(m.label) + 0.5) / len(labels) - 0.5)
+                draw_range(axes, shapes.index(m.problem.shape) + shift, m, looks[m.label][0])
         _label_shapes(axes, shapes)
-        axes.set_ylim(bottom=0)
+        axes.set_xlim(-0.05 * (len(shapes) - 1), 1.05 * (len(shapes) - 1))
+        axes.set_ylim(0, 1.05 * max(_reach(m) for m in figures if m.gpu == panel[0].gpu))
         axes.set_ylabel("T (10¹² operations a second)")
         axes.grid(axis="y")
-        axes.set_title(f"{title}, {provenance(panel)}", loc="left", parse_math=False)
+        key = f"\n{RANGE}" * estimated
+        axes.set_title(f"{title}, {provenance(panel)}{key}", loc="left", parse_math=False)
     return Picture(figure, alt)
 
 
@@ -194,47 +240,6 @@ def _label_shapes(axes: Axes, shapes: Sequence[tuple[int, int, int]]) -> None:
     crowded = len(ticks) * (max(map(len, ticks)) + 1) > 56
     slant: dict[str, Any] = {"rotation": 35, "ha": "right"} if crowded else {}
     axes.set_xticks(range(len(ticks)), ticks, **slant)
-
-
-@styled()
-def roof(
-    points: Sequence[tuple[float, Measurement]], peak: float, bandwidth: float, alt: str
-) -> Picture:
-    """Kernels at their intensities, under a roof of `peak` T and `bandwidth` TB/s."""
-    figure = new_figure(8.5, 4.8)
-    axes = figure.subplots()
-    ridge, intensities = peak / bandwidth, [intensity for intensity, _ in points]
-    left, right = min(*intensities, ridge) / 3, max(*intensities, ridge) * 5
-    axes.loglog([left, ridge, right], [left * bandwidth, peak, peak], color=style.INK)
-    looks = zip(cycle(style.PALETTE[:6]), cycle(style.MARKERS))
-    for (intensity, m), (colour, marker) in zip(points, looks, strict=False):
-        label = f"{m.label}: {three_digits(m.rate)} T, intensity {intensity:.3g}"
-        axes.plot(intensity, m.rate or 0, marker, color=colour, markersize=10, label=label)
-    _label_roof(axes, (left, right), peak, bandwidth)
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-        axis.set_minor_formatter(NullFormatter())
-    axes.set(xlim=(left, right), xlabel="intensity (operations per byte that threads load)")
-    axes.set_ylim(top=2.5 * max(peak, *(m.rate or 0 for _, m in points)))
-    axes.set_ylabel("T (10¹² operations a second)")
-    axes.grid()
-    axes.legend(loc="lower right")
-    measurements = [m for _, m in points]
-    axes.set_title(f"{peer_type(measurements[0])}, {provenance(measurements)}", loc="left")
-    return Picture(figure, alt)
-
-
-def _label_roof(axes: Axes, span: tuple[float, float], peak: float, bandwidth: float) -> None:
-    (left, right), ridge = span, peak / bandwidth
-    corners = [left * bandwidth, peak, peak]
-    axes.fill_between([left, ridge, right], corners, color=style.tint(style.SKY, 0.15), zorder=0)
-    labels = (
-        (f"peak: {three_digits(peak)} T", (right, peak), (-4, 7), "right"),
-        (f"ridge: {ridge:.0f}", (ridge, peak), (0, 7), "right"),
-        (f"bandwidth: {three_digits(bandwidth)} TB/s", (left, corners[0]), (30, 2), "left"),
-    )
-    for text, point, offset, side in labels:
-        axes.annotate(text, point, offset, textcoords="offset points", ha=side)
 
 
 @styled()

@@ -1,0 +1,148 @@
+"""Estimates for the contenders of a chart that can be neither timed nor recalled.
+
+The model's error is as large as many a real gain, so an estimate must not be set against a
+recording. Once one contender needs an estimate, therefore, all its rivals get one too.
+"""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from gemmlab import runtime
+from gemmlab.estimator import Calibration, CannotEstimate
+from gemmlab.measuring.calibrations import find_calibration
+from gemmlab.measuring.contenders import Contender, explain
+from gemmlab.measuring.estimating import device_of, estimate_launches
+from gemmlab.measuring.problems import Problem
+from gemmlab.measuring.progress import progress
+from gemmlab.measuring.recall import recall_peer
+from gemmlab.measuring.results import Figures, Measurement
+from gemmlab.measuring.trial import Trial
+from gemmlab.measuring.workload import Arrays
+
+FALLBACK = "h100"  # the simulator's stand-in for a GPU that lacks a kernel's instructions
+PEER_FACTS = ("peer", "peer_seconds", "plain_seconds", "workaround")
+
+_known: dict[tuple[Any, ...], dict[str, Any]] = {}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Estimate(Figures):
+    """The model's time for one contender. The peer's figures are recorded, on the same GPU."""
+
+    low: float  # the range of seconds that usually holds the truth
+    high: float
+    limiter: str  # of the longest launch
+
+    @property
+    def how(self) -> str:
+        return "estimated"
+
+    @property
+    def rate_range(self) -> tuple[float, float]:
+        return self._rate(self.high) or 0, self._rate(self.low) or 0
+
+
+class Entrant(NamedTuple):
+    """A contender on one problem, with what is known of it so far."""
+
+    contender: Contender
+    measurement: Measurement
+    trial: Trial | None = None
+
+    @property
+    def fits_this_gpu(self) -> bool:
+        device = runtime.get_backend().device
+        if self.trial:
+            return all(launch.kernel.backend.device == device for launch in self.trial.launches)
+        return self.contender.fits(device, self.measurement.problem)
+
+
+class Estimates(NamedTuple):
+    found: list[Estimate]
+    refusals: dict[str, str]  # label: why it has no estimate
+
+
+def estimate_missing(races: Sequence[Sequence[Entrant]], always: bool = False) -> Estimates:
+    """Estimates for each list of rivals in which one lacks a figure, or else for all."""
+    estimates = Estimates([], {})
+    jobs = [job for rivals in races for job in _jobs(rivals, always, estimates.refusals)]
+    for entrant, gpu in progress(jobs, "estimating"):
+        try:
+            estimates.found.append(_estimate(entrant, gpu))
+        except Exception as error:  # a reader's function may raise anything at full size
+            reason = str(error) if isinstance(error, CannotEstimate) else explain(error)
+            estimates.refusals.setdefault(entrant.measurement.label, reason)
+    return estimates
+
+
+def _jobs(
+    rivals: Sequence[Entrant], always: bool, refusals: dict[str, str]
+) -> list[tuple[Entrant, Calibration]]:
+    sound = [each for each in rivals if not each.measurement.failure]
+    wanting = [each for each in sound if always or not each.measurement.seconds]
+    jobs: dict[tuple[str, Problem, str], tuple[Entrant, Calibration]] = {}
+    for is_this_gpu in dict.fromkeys(each.fits_this_gpu for each in wanting):
+        try:
+            gpu = find_calibration(None if is_this_gpu else FALLBACK)
+        except ValueError as error:
+            reason = _uncalibrated() if isinstance(error, CannotEstimate) else str(error)
+            here = (each for each in wanting if each.fits_this_gpu == is_this_gpu)
+            refusals.update({each.measurement.label: reason for each in here})
+            continue
+        for each in sound:
+            m = each.measurement
+            is_rival = m.recorded or m.gpu == gpu.gpu or each in wanting
+            if is_rival and (each.fits_this_gpu or not is_this_gpu):
+                jobs[m.label, m.problem, gpu.gpu] = each, gpu
+    return list(jobs.values())
+
+
+def _uncalibrated() -> str:
+    return (
+        f"nobody has calibrated the {runtime.get_backend().device.name}. "
+        f"Run `gemmlab calibrate` on one, or set GEMMLAB_DEVICE={FALLBACK}."
+    )
+
+
+def _estimate(entrant: Entrant, gpu: Calibration) -> Estimate:
+    if entrant.trial and not entrant.trial.launches:  # at full size the host might take hours
+        raise CannotEstimate("it launches no kernel of gemmlab's")
+    label, problem = entrant.measurement.label, entrant.measurement.problem
+
+    def run() -> None:
+        m, n, k = problem.shape
+        a, b = map(runtime.empty, ((m, k), (k, n)), [problem.dtype] * 2, problem.orders)
+        entrant.contender.bind(Arrays(problem, a, b))(None)
+
+    facts = _modelled(run, gpu)
+    if recording := recall_peer(problem, gpu.gpu):
+        facts = facts | {name: getattr(recording, name) for name in PEER_FACTS}
+        facts["ratio"] = facts["peer_seconds"] / facts["seconds"]
+    return Estimate(label, problem, gpu.gpu, **facts)
+
+
+def _modelled(run: Callable[[], None], gpu: Calibration) -> dict[str, Any]:
+    """Listing the launches is quick and modelling them is not, so each list is modelled once."""
+    calls = runtime.dry_run(device_of(gpu), run, (), {})
+    key = (gpu.gpu, *gpu.constants.values(), *map(_fingerprint, calls))
+    if key not in _known:
+        launches = estimate_launches(gpu, run)
+        _known[key] = {
+            name: sum(getattr(each, name) for each in launches)
+            for name in ("seconds", "low", "high")
+        } | {"limiter": max(launches, key=lambda each: each.seconds).limiter}
+    return _known[key]
+
+
+def _fingerprint(call: runtime.Call) -> tuple[Any, ...]:
+    """What decides a launch's time. The arrays' addresses do not, and differ from run to run."""
+    params = b"".join(call.params)
+    arrays: list[tuple[int, bytes]] = []
+    for buffer in call.buffers:
+        if (address := buffer.address.to_bytes(8, "little")) in params:
+            params = params.replace(address, len(arrays).to_bytes(8, "little"))
+            indices = b"" if buffer.integers is None else buffer.integers.data
+            arrays.append((buffer.size, hashlib.sha256(indices).digest()))
+    return call.build.cubin, call.symbol, call.grid, call.block, call.shared, params, *arrays
