@@ -1,9 +1,10 @@
 """One solid patch for each thread.
 
 This kernel gives each thread a solid 4×4 patch of D, just as the lesson's picture does. Its results
-are right, but its reads of shared memory have bank conflicts, and its stores waste sectors.
+are right, but its stores touch four times the sectors that they need.
 
-Bring both counts down to the ideal. Keep the launch, and keep 4×4 outputs for each thread.
+Bring that count down to the ideal, with no bank conflicts in the reads of shared memory. Keep the
+launch, and keep 4×4 outputs for each thread.
 (`__device__` marks a function that a kernel can call.)
 """
 
@@ -53,30 +54,30 @@ extern "C" __global__ void gemm(const float* a, const float* b, float* d, int m,
 """
 
 HINTS = [
-    "A warp has `x` from 0 to 15, and two values of `y`. For one `j`, which words of `b_tile` do "
-    "its lanes read, and which of those share a bank?",
-    "`a_tile` has 16 words in a row. The two halves of a warp read rows 4 apart: how many words is "
-    "that?",
+    "A warp has `x` from 0 to 15, and two values of `y`. For one `i` and `j`, which elements of D "
+    "do its lanes store, and how many of those share a sector?",
+    "A sector holds eight floats. To fill it with one store, eight neighbouring lanes must own "
+    "eight neighbouring columns.",
     "Only `own_row` and `own_col` need to change. Neighbouring threads should own neighbouring "
     "rows and columns.",
 ]
 
 EXPLANATION = """
-With solid patches, lanes x and x + 8 read words of `b_tile` that are 32 apart, and the two halves
-of a warp read words of `a_tile` that are 64 apart. Both are two-way conflicts. A store writes every
-fourth float, and so touches four times the sectors that it needs.
+With solid patches, a store writes every fourth float, and so touches four times the sectors that it
+needs. Interleaving the threads' columns mends that, and changes no arithmetic.
 
-Interleaving the threads mends all three, and changes no arithmetic. The other cure is to keep runs
-of four, and move each run with one 16-byte instruction, as `registers.cu` does. The compiler can
-sometimes do that for shared memory by itself, in the SASS, where these counts do not see it.
+The stub seems to have bank conflicts too: lanes x and x + 8 read words of `b_tile` that are 32
+apart. But each thread reads runs of four words, and the compiler fetches a run with one 16-byte
+load, which has no conflict here. It cannot do that for the stores, because it does not know that a
+row of D starts at a multiple of 16 bytes. `registers.cu` stores runs of four where it does.
 """
 
-STUB_FAILS = "shared_load_wavefronts"
+STUB_FAILS = "global_store_sectors"
 
 
 def judge(trial, shapes=((35, 79, 19), (65, 9, 81), (64, 64, 32))):
     for shape in shapes:
         trial.gemm(shape, tile=(64, 64), block=(16, 16))
-    trial.budget("shared_load_wavefronts")
     trial.budget("global_store_sectors")
+    trial.budget("shared_load_wavefronts")
     trial.budget("global_load_bytes", (64 + 64) * 32 * 4)

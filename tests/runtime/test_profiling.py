@@ -24,7 +24,8 @@ def test_counts_stand_beside_their_source_and_their_ideal(gather):
     assert report.bytes_read == {"from": 128, "to": 0}
     np.testing.assert_array_equal(out.get(), np.arange(0, 256, 8))
 
-    _, load, store, total = repr(report).splitlines()
+    _, load, store, total, footer = repr(report).splitlines()
+    assert footer == "Counted in the H100's SASS."
     assert " ".join(load.split()).startswith("kernel.cu:2 32 (ideal 4) float value = from[")
     assert " ".join(store.split()) == "kernel.cu:3 4 (ideal 4) to[threadIdx.x] = value;"
     assert total.split()[:2] == ["total", "32"]

@@ -1,6 +1,7 @@
 """The counters that Nsight Compute has too, for each instruction."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
 
 import numpy as np
 
@@ -45,12 +46,12 @@ def _add(counts: Counter[str], access: Access, weight: int) -> None:
         counts["ideal_shared_copy_wavefronts"] += weight * int(access.landing.ideal.sum())
 
 
-def count_every_block(launch: Launch) -> Counts:
+def count_every_block(launch: Launch, walk: Callable[[Launch, np.ndarray], Walk] = Walk) -> Counts:
     """Exact counts for a small launch."""
     total: defaultdict[Instruction, Counter[str]] = defaultdict(Counter)
     step = max(_WARPS_AT_ONCE // launch.warps, 1)
     for first in range(0, launch.blocks, step):
         blocks = np.arange(first, min(first + step, launch.blocks))
-        for op, counts in count(Walk(launch, blocks).run()).items():
+        for op, counts in count(walk(launch, blocks).run()).items():
             total[op].update(counts)
     return total

@@ -1,6 +1,7 @@
 """A launch on the simulator, put in the estimator's terms: SASS, parameters and arrays."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -62,3 +63,24 @@ def buffer_of(block: Any) -> "estimator.Buffer":
 
     is_known = may_steer(block.dtype, block.bytes.size) and not block.is_blank
     return estimator.Buffer(block.address, block.bytes.size, block.bytes if is_known else None)
+
+
+def snapshots(blocks: Iterable[Any], params: Sequence[bytes]) -> "list[estimator.Buffer]":
+    """Buffers with copies of the integers that a launch's parameters point to."""
+    words = {
+        int.from_bytes(data[at : at + 8], "little")
+        for data in params
+        for at in range(0, len(data) - 7, 8)
+    }
+    return [
+        replace(each, integers=each.integers.copy())
+        if each.integers is not None and any(0 <= w - each.address < each.size for w in words)
+        else replace(each, integers=None)
+        for each in map(buffer_of, blocks)
+    ]
+
+
+def unless_changed(snapshot: "estimator.Buffer", block: Any) -> "estimator.Buffer":
+    """What a launch read from an array that it also wrote cannot be told afterwards."""
+    is_same = snapshot.integers is not None and np.array_equal(snapshot.integers, block.bytes)
+    return snapshot if is_same else replace(snapshot, integers=None)

@@ -15,7 +15,7 @@ class Launch:
     grid: Dim3
     block: Dim3
     shared: int
-    counts: Any = None  # the simulator's, under gl.profile
+    counts: Any = None  # a LaunchCounts, under gl.profile
 
 
 traces: ContextVar[tuple[list[Launch], ...]] = ContextVar("traces", default=())

@@ -14,7 +14,7 @@ from . import edits
 from .backend import Dim3, Launcher, Stream
 from .compiler import Build
 from .devices import Device
-from .machine_launch import Call, buffer_of
+from .machine_launch import Call, buffer_of, snapshots, unless_changed
 from .recording import is_dry_run, profiled, skipped
 from .sim_array import SimArray
 from .sources import course_folder
@@ -34,12 +34,7 @@ class SimBackend:
         return self
 
     def launcher(self, build: Build, symbol: str, grid: Dim3, block: Dim3, shared: int) -> Launcher:
-        def launch(params: Sequence[bytes], stream: Stream) -> Any:
-            if (calls := skipped.get()) is not None:
-                buffers = [buffer_of(each) for each in _blocks.values()]
-                calls.append(Call(build, symbol, list(params), grid, block, shared, buffers))
-                return None
-            count = profiled.get() is not None
+        def run(params: Sequence[bytes], count: bool) -> Any:
             return _program(build).launch(
                 symbol,
                 params,
@@ -49,6 +44,22 @@ class SimBackend:
                 count=count,
                 multiprocessors=self.device.sm_count,
             )
+
+        def launch(params: Sequence[bytes], stream: Stream) -> Any:
+            if (calls := skipped.get()) is not None:
+                buffers = [buffer_of(each) for each in _blocks.values()]
+                calls.append(Call(build, symbol, list(params), grid, block, shared, buffers))
+                return None
+            if profiled.get() is None:
+                return run(params, count=False)
+            from .launch_counts import LaunchCounts  # loads the estimator
+
+            arrays = list(_blocks.values())
+            before = snapshots(arrays, params)
+            counts = run(params, count=True)
+            buffers = list(map(unless_changed, before, arrays))
+            call = Call(build, symbol, list(params), grid, block, shared, buffers)
+            return LaunchCounts(call, counts)
 
         return launch
 

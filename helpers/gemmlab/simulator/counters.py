@@ -1,4 +1,4 @@
-"""Counts instructions and memory traffic, by source line."""
+"""Counts the PTX's instructions and memory traffic, by source line."""
 
 import collections
 from dataclasses import dataclass, field
@@ -21,6 +21,7 @@ _COSTS = [
     "global_store_sectors",
     "shared_load_wavefronts",
     "shared_store_wavefronts",
+    "shared_copy_wavefronts",
 ]
 NAMES = [*_COSTS, *(f"ideal_{name}" for name in _COSTS)]
 NAMES += ["global_load_bytes", "global_store_bytes", "warp_instructions"]
@@ -86,11 +87,13 @@ class Counter:
             if not is_store:
                 self._bytes_read[place.region.allocation.address] += asked
         else:
-            name = f"{kind}_wavefronts"
+            is_copy = m.op.opcode.startswith("cp.async")
+            name = "shared_copy_wavefronts" if is_copy else f"{kind}_wavefronts"
             measure = traffic.wavefronts if by_thread else traffic.row_wavefronts
         cost, ideal = measure(address, active, place.width)
-        counts[name] += int(cost.sum()) * copies
-        counts[f"ideal_{name}"] += int(ideal.sum()) * copies
+        if ".bulk" not in m.op.opcode:  # TMA goes past L1, where these are counted
+            counts[name] += int(cost.sum()) * copies
+            counts[f"ideal_{name}"] += int(ideal.sum()) * copies
 
         row, worst = cost.argmax(), self._worst.get((line, space, is_store))
         if shape[2] <= WARP and (worst is None or cost[row] > worst.cost):

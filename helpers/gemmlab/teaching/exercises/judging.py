@@ -71,7 +71,9 @@ def judge(definition: Definition, path: Path, subject: str, *, alone: bool = Fal
     trial = Trial(path)
     try:
         contents = path.read_bytes()
-        with _printing_a_little(), runtime.simulating(), runtime.trace() as launches:
+        # One GPU for everyone, so that a verdict does not depend on the reader's.
+        h100 = runtime.simulating(runtime.DEVICES["h100"])
+        with _printing_a_little(), h100, runtime.trace() as launches:
             definition.judge(trial)
         if path.read_bytes() != contents:  # its steps may have passed with different versions
             raise AssertionError("The file changed while it was checked. Check it again.")

@@ -13,6 +13,7 @@ from gemmlab.measuring.diagnosis import diagnose
 from gemmlab.measuring.inputs import require_unchanged
 from gemmlab.measuring.problems import Problem, operands
 from gemmlab.measuring.reference import Expected, wrong_elements
+from gemmlab.teaching.exercises.budgets import hold_to_budget
 
 
 class Trial:
@@ -87,22 +88,9 @@ class Trial:
 
     def budget(self, counter: str, limit: int | None = None) -> None:
         """Hold a counter of the latest launch to `limit`, or by default to its ideal."""
-        counters = self.report.counters
         target = "at its ideal" if limit is None else f"at most {limit:,}"
         self.steps.append(f"{counter} {target}")
-        limit = counters[f"ideal_{counter}"] if limit is None else limit
-        if counters[counter] <= limit:
-            return
-
-        def excess(place: tuple[str, int]) -> tuple[int, int]:
-            line = self.report.lines[place]
-            return line.get(counter, 0) - line.get(f"ideal_{counter}", 0), line.get(counter, 0)
-
-        file, line = max(self.report.lines, key=excess)
-        raise AssertionError(
-            f"The result is right, but {counter} is {counters[counter]:,}, over the budget of "
-            f"{limit:,}.\nLook at {Path(file).name}:{line}: {self.report.source(file, line)}"
-        )
+        hold_to_budget(self.report, counter, limit)
 
     def uses(self, instruction: str, at_least: int = 1, at_most: float = np.inf) -> None:
         """Bound how often warps of the latest launch executed an instruction.
