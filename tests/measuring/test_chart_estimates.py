@@ -3,6 +3,7 @@
 import dataclasses
 import shutil
 
+import numpy as np
 import pytest
 
 import gemmlab as gl
@@ -138,3 +139,19 @@ def test_what_cannot_be_modelled_says_why_and_the_rest_go_on():
     assert (bool(chart), [e.label for e in chart.estimates]) == (True, ["edited"])
     assert "not timed: gathers.\nNo estimate for gemm" in repr(chart)
     assert "not timed: host.\nIt launches no kernel" in repr(chart)
+
+
+def test_a_guessed_branch_is_named():
+    branching = variant(
+        {"sum +=": "if (sum > 1e9f) for (int j = 0; j < i; ++j) d[j] = 0; else sum +="}
+    )
+    chart = gl.compare({"branching": branching, "edited": variant()}, sizes=[SIZE])
+    assert "branching branches on its data at coalesced.cu:11" in repr(chart)
+    assert chart.estimate("edited").guesses == ()
+
+
+def test_small_integers_take_a_semirings_usual_path():
+    chart = gl.compare(["auto"], type="int32", semiring="min_plus", sizes=[SIZE], small=(8, 8, 8))
+    ones = np.ones((SIZE, SIZE), np.int32)
+    usual = gl.estimate(gl.semiring_matmul, ones, ones, "min_plus")
+    assert chart.estimate("auto").seconds == pytest.approx(usual.seconds, rel=0.05)

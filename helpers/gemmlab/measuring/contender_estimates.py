@@ -9,11 +9,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from gemmlab import runtime
 from gemmlab.estimator import Calibration, CannotEstimate
 from gemmlab.measuring.calibrations import find_calibration
 from gemmlab.measuring.contenders import Contender, explain
 from gemmlab.measuring.estimating import device_of, estimate_launches
+from gemmlab.measuring.findings import Place
 from gemmlab.measuring.problems import Problem
 from gemmlab.measuring.progress import progress
 from gemmlab.measuring.recall import recall_peer
@@ -34,6 +37,7 @@ class Estimate(Figures):
     low: float  # the range of seconds that usually holds the truth
     high: float
     limiter: str  # of the longest launch
+    guesses: tuple[Place, ...]  # branches on data, which the model cannot know
 
     @property
     def how(self) -> str:
@@ -113,7 +117,7 @@ def _estimate(entrant: Entrant, gpu: Calibration) -> Estimate:
 
     def run() -> None:
         m, n, k = problem.shape
-        a, b = map(runtime.empty, ((m, k), (k, n)), [problem.dtype] * 2, problem.orders)
+        a, b = map(_operand, ((m, k), (k, n)), [problem.dtype] * 2, problem.orders)
         entrant.contender.bind(Arrays(problem, a, b))(None)
 
     facts = _modelled(run, gpu)
@@ -121,6 +125,13 @@ def _estimate(entrant: Entrant, gpu: Calibration) -> Estimate:
         facts = facts | {name: getattr(recording, name) for name in PEER_FACTS}
         facts["ratio"] = facts["peer_seconds"] / facts["seconds"]
     return Estimate(label, problem, gpu.gpu, **facts)
+
+
+def _operand(shape: tuple[int, int], dtype: np.dtype, order: Any) -> Any:
+    """The model follows int32 values, and unknown ones would send a semiring down its slow path."""
+    if dtype == np.int32:
+        return runtime.to_gpu(np.ones(shape, dtype, order))
+    return runtime.empty(shape, dtype, order)
 
 
 def _modelled(run: Callable[[], None], gpu: Calibration) -> dict[str, Any]:
@@ -132,7 +143,10 @@ def _modelled(run: Callable[[], None], gpu: Calibration) -> dict[str, Any]:
         _known[key] = {
             name: sum(getattr(each, name) for each in launches)
             for name in ("seconds", "low", "high")
-        } | {"limiter": max(launches, key=lambda each: each.seconds).limiter}
+        } | {
+            "limiter": max(launches, key=lambda each: each.seconds).limiter,
+            "guesses": tuple(sorted({place for each in launches for place in each.guesses})),
+        }
     return _known[key]
 
 

@@ -74,12 +74,18 @@ class Chart:
     def _notes_on_estimates(self, refusals: dict[str, str]) -> list[str]:
         notes = []
         untimed = (m for m in self.measurements if not m.seconds)
-        if guessed := {m.label: m for m in untimed if self.estimate(m.label, m.problem.shape)}:
+        if estimated := {m.label: m for m in untimed if self.estimate(m.label, m.problem.shape)}:
             notes.append(
                 f"Correct on the simulator, and estimated, as no recording matches this code and "
-                f"shape: {', '.join(guessed)}.\n"
+                f"shape: {', '.join(estimated)}.\n"
                 "Judge an edit by the original's estimate, not by its recording. "
                 "If that is not in this chart, run the original with estimate=True."
+            )
+        for label, guesses in {e.label: e.guesses for e in self.estimates if e.guesses}.items():
+            lines = ", ".join(f"{file}:{line}" for file, line in guesses)
+            notes.append(
+                f"{label} branches on its data at {lines}. The estimate had to guess which way, "
+                "so the truth may lie far outside its range."
             )
         for reason, group in plots.grouped(refusals, refusals.__getitem__).items():
             lacking = any(m.label in group and not m.seconds for m in self.measurements)
