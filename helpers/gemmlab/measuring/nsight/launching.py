@@ -38,7 +38,7 @@ def measure(
         launch, report = Path(folder, "launch.pickle"), Path(folder, "launch.ncu-rep")
         with launch.open("wb") as file:
             pickle.dump(save(kernel, arguments, grid, block, shared), file, protocol=5)
-        command = [sys.executable, "-c", _CHILD.format(__name__), launch, *sys.path]
+        command = [sys.executable, "-c", _CHILD.format(__package__), launch, *sys.path]
         ncu.profile(command, report, metrics, by_instruction=True)
         return {**ncu.read_metrics(report)[0], "instructions": ncu.read_instructions(report)}
 
