@@ -99,7 +99,9 @@ def scores(outcomes):
         "in order": np.mean([a.estimate.seconds > b.estimate.seconds for a, b in pairs] or [1]),
     }
     if profiled := [each for each in outcomes if each.measured]:
-        found["same limiter"] = np.mean([x.estimate.limiter == x.measured.limiter for x in profiled])
+        found["same limiter"] = np.mean(
+            [x.estimate.limiter == x.measured.limiter for x in profiled]
+        )
         for what in COUNTED:
             ratios = [r for each in profiled if (r := each.count_ratio(what)) is not None]
             found[f"{what} counted"] = len(ratios)

@@ -1,5 +1,6 @@
 """Which of a block's accesses get past L1, and how much of that gets past L2."""
 
+import math
 from collections import Counter
 from typing import NamedTuple
 
@@ -55,6 +56,8 @@ class L1:
                 touched = touched if access.action == "store" else misses  # L1 writes through
             access.l2_sectors = (touched >= 0).sum(1)
             access.l2_requests = (distinct_in_rows(touched // _SECTORS_IN_LINE) >= 0).sum(1)
+            pairs = (distinct_in_rows(touched // 2) >= 0).sum(1)
+            access.l2_lone_sectors = 2 * pairs - access.l2_sectors
             access.touched = None
         self.fills += len(filled)
 
@@ -63,6 +66,7 @@ class Traffic(NamedTuple):
     """What happens at L2 to the accesses to one array."""
 
     from_dram: float  # the share that misses
+    waits_for_dram: float  # the share that takes as long as a miss
     is_shared: bool  # whether several blocks ask for the same bytes
 
 
@@ -76,12 +80,19 @@ def beyond_l1(
             if isinstance(access, Access) and access.buffer:
                 by_block[access.buffer] += weight * SECTOR * int(access.l2_sectors.sum())
     sizes = {x: min(x.size, blocks * nbytes) for x, nbytes in by_block.items() if nbytes}
-    room = gpu["l2_capacity"]
+    asked = {x: blocks * by_block[x] for x in sizes}
+    shared = {x for x in sizes if asked[x] > 3 * sizes[x]}
+    # L2 has two halves, and each keeps its own copy of what SMs on both sides read.
+    room, footprint = gpu["l2_capacity"], sum(sizes.values()) + sum(sizes[x] for x in shared)
+    overflow = min(max(2 * footprint / room - 1.5, 0), 1)  # a half when it just fits
     traffic: dict[Buffer | None, Traffic] = {}
     for buffer, size in sizes.items():
-        asked = blocks * by_block[buffer]
-        # Every wave reads a large array again: between one tile for each block, and hardly any.
-        again = blocks / wave * min(size, wave * by_block[buffer]) / 2 if size > room / 2 else 0
-        missed = max(size, again) if sum(sizes.values()) > room else 0
-        traffic[buffer] = Traffic(min(missed / asked, 1), asked > 3 * size)
+        again = 0.0
+        if size > room / 4:  # every wave reads it again: between all of it and hardly any
+            again = blocks / wave * min(size, wave * by_block[buffer]) / 2
+        if size > room / 2 and blocks <= wave:  # persistent blocks, on a square of tiles at a time
+            again = asked[buffer] / math.sqrt(blocks)
+        from_dram = min(overflow * max(size, again) / asked[buffer], 1)
+        # Blocks that share lines catch up with the one that misses first, and wait with it.
+        traffic[buffer] = Traffic(from_dram, max(from_dram, overflow / 2), buffer in shared)
     return traffic

@@ -51,15 +51,18 @@ class Tariff:
         elif access.action == "load" and access.space != "bulk":
             l1 = l1 + access.l2_sectors * SECTOR / LINE  # what arrives is written to the same banks
 
-        traffic = self.traffic.get(access.buffer, Traffic(0, False))
-        sector, request = self._l2_cycles(access.action, traffic.is_shared)
-        l2 = np.maximum(access.l2_sectors * sector, access.l2_requests * request)
+        traffic = self.traffic.get(access.buffer, Traffic(0, 0, False))
+        sector, lone = self._l2_cycles(access.action, traffic.is_shared)
+        request = self._l2_cycles(access.action, is_shared=False)[1]
+        # L2 serves sectors in aligned pairs. One that comes alone takes as long as a request.
+        moved = access.l2_sectors * sector + access.l2_lone_sectors * max(lone - sector, 0)
+        l2 = np.maximum(moved, access.l2_requests * request) * access.receivers
         dram = (
             access.l2_sectors
             * traffic.from_dram
             * self._shared_out(0, SECTOR / gpu["dram_copy_bandwidth"])
         )
-        latency = self.latency["L2"] + traffic.from_dram * (
+        latency = self.latency["L2"] + traffic.waits_for_dram * (
             self.latency["DRAM"] - self.latency["L2"]
         )
         if access.space == "bulk":

@@ -58,19 +58,23 @@ def predict(launch: Launch, gpu: Calibration) -> Prediction:
 
     # The load on memory and on the tensor cores slows the GPU, so a busy launch is timed again.
     busy: dict[str, float] = {}
-    for _ in range(2):
+    timing = None
+    for is_first in True, False:
         slowed = gpu.at_clock(_clock(gpu, counts, busy.get("tensor", 0)))
         timer = Timer(typical.trace, slowed, Tariff(slowed, traffic, rounds, busy))
-        timing = timer.time(resident, on_busiest)
+        if not (is_first and timer.is_slow(resident)):  # or else the busiest unit gives the load
+            timing = timer.time(resident, on_busiest)
         demand = _demand(typical.trace, slowed, Tariff(slowed, traffic, {sms: 1}))
-        floor = max(
-            demand[unit] * (blocks / sms if unit in ("L2", "DRAM") else on_busiest)
-            for unit in demand
-        )
-        cycles = max(timing.cycles, floor) + slowed["launch_latency"]
+        turns = {unit: blocks / sms if unit in ("L2", "DRAM") else on_busiest for unit in demand}
+        floor = max(demand[unit] * turns[unit] for unit in demand)
+        cycles = max(timing.cycles if timing else 0, floor) + slowed["launch_latency"]
         busy = {unit: each * blocks / sms / cycles for unit, each in demand.items()}
-        if max(busy["L2"], busy["DRAM"], busy["tensor"]) < _NOTICEABLE_LOAD:
+        if timing and max(busy["L2"], busy["DRAM"], busy["tensor"]) < _NOTICEABLE_LOAD:
             break
+    assert timing
+    # Nsight Compute gives DRAM as a share of what its pins could carry, which no kernel reaches.
+    pins = 2e3 * gpu.limits["memory_khz"] * gpu.limits["memory_bits"] / 8
+    busy["DRAM"] *= gpu["dram_copy_bandwidth"] * gpu["clock"] / pins
     return Prediction(
         cycles / slowed["clock"],
         occupancy,

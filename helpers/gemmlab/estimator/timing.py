@@ -34,6 +34,10 @@ class Timer:
         self.warps = len(_first(trace).warps)
         self.runs_of, self.costs_of = cache(self._runs_of), cache(tariff.costs)
 
+    def is_slow(self, resident: int) -> bool:
+        """Whether even the shortest run takes more than is worth spending."""
+        return self._size(self.trace, 0) * resident > EVENTS_A_RUN / 2
+
     def time(self, resident: int, blocks: int) -> Timing:
         """For an SM that gets `blocks` blocks, and holds `resident` of them."""
         whole, least = self._size(self.trace, None), self._size(self.trace, 0)

@@ -1,5 +1,6 @@
 """What a memory instruction touches, for each warp."""
 
+import math
 import re
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -69,6 +70,7 @@ class Access:
     # Filled in by the model of L1: what goes on to L2, in sectors and in requests of a line each.
     l2_sectors: Array = field(default_factory=lambda: np.zeros(0, np.int64))
     l2_requests: Array = field(default_factory=lambda: np.zeros(0, np.int64))
+    l2_lone_sectors: Array = field(default_factory=lambda: np.zeros(0, np.int64))  # of their pair
 
 
 def touches_memory(op: Instruction) -> bool:
@@ -248,13 +250,21 @@ def _bulk_copy(r: Registers, op: Instruction) -> Access:
             raise CannotEstimate(f"{where(op)} has a tensor map that is not among the arguments")
         address, size = tensor.address, int(np.prod(tensor.box)) * tensor.element_size
         row = tensor.box[0] * tensor.element_size
+        alignment = math.gcd(address, *tensor.strides, row, LINE)
     else:
         address, size = value(pair(operands[is_load])), 16 * (value(word(operands[2])) & 0xFFFF)
-        row = size
+        row, alignment = max(size, 16), math.gcd(address, LINE)
     sectors = warps * -(-size // SECTOR)
     access = Access("bulk", "load" if is_load else "store", 0, 0 * sectors, sectors, sectors)
-    access.buffer, access.l2_sectors = r.launch.buffer_at(address), sectors
-    access.l2_requests = warps * (size // max(row, 1) * -(-row // LINE))
+
+    def touched(unit: int) -> Array:
+        """On average over the places where a row may start."""
+        step = min(alignment, unit)
+        return warps * round(size // row * (-(-row // step) * step + unit - step) / unit)
+
+    access.buffer, access.l2_sectors = r.launch.buffer_at(address), touched(SECTOR)
+    access.l2_requests = touched(LINE)
+    access.l2_lone_sectors = 2 * touched(2 * SECTOR) - access.l2_sectors
     if is_load:
         access.mbarrier = (
             np.broadcast_to(word(operands[0], 1)(r), r.active.shape)[:, 0] & SHARED_OFFSET

@@ -16,6 +16,8 @@ _LIMITS = {
     "shared": "MAX_SHARED_MEMORY_PER_MULTIPROCESSOR",
     "shared_per_block": "MAX_SHARED_MEMORY_PER_BLOCK_OPTIN",
     "reserved_shared": "RESERVED_SHARED_MEMORY_PER_BLOCK",
+    "memory_khz": "MEMORY_CLOCK_RATE",
+    "memory_bits": "GLOBAL_MEMORY_BUS_WIDTH",
 }
 
 

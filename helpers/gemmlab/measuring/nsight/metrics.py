@@ -11,6 +11,11 @@ _TOTALS = (
         f"l1tex__data_pipe_lsu_wavefronts_mem_shared{operation}"
         for operation in ("", "_op_ld", "_op_st", "_op_atom", "_op_gmma", "_op_misc")
     ),
+    # These leave out the passes that are repeated because a copy or wgmma had the banks.
+    *(
+        f"smsp__sass_l1tex_data_pipe_lsu_wavefronts_mem_shared_op_{operation}"
+        for operation in ("ld", "st", "ldsm", "stsm")
+    ),
     "l1tex__data_bank_conflicts_pipe_lsu_mem_shared_op_ld",
     "l1tex__data_bank_conflicts_pipe_lsu_mem_shared_op_st",
     "smsp__inst_executed_op_ldsm",
