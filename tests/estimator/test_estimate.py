@@ -69,7 +69,7 @@ def test_several_launches_add_up():
     kernel = gl.load("tiled.cu").get_function("gemm")
 
     def twice(a):
-        a, d = gl.to_gpu(a), gl.empty(a.shape, a.dtype)
+        d = gl.empty(a.shape, a.dtype)
         kernel(a, a, d, N, N, 64, **LAUNCH)
         kernel(a, a, d, N, N, N, **LAUNCH)
 

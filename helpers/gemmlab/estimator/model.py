@@ -19,6 +19,7 @@ from .tracing.accesses import Access
 from .tracing.trace import Trace, weighted
 
 _NOTICEABLE_LOAD = 0.3
+_L2_REACHABLE = 0.9  # what it shows for a saturated L2. This scales the report, and not the time.
 _UNIT_OF_PIPE = {FMA: "FMA", ALU: "ALU", FP64: "FP64", SPECIAL: "special", TENSOR: "tensor"}
 
 
@@ -72,7 +73,8 @@ def predict(launch: Launch, gpu: Calibration) -> Prediction:
         if timing and max(busy["L2"], busy["DRAM"], busy["tensor"]) < _NOTICEABLE_LOAD:
             break
     assert timing
-    # Nsight Compute gives DRAM as a share of what its pins could carry, which no kernel reaches.
+    # Nsight Compute gives these two as shares of peaks that no kernel reaches.
+    busy["L2"] *= _L2_REACHABLE
     pins = 2e3 * gpu.limits["memory_khz"] * gpu.limits["memory_bits"] / 8
     busy["DRAM"] *= gpu["dram_copy_bandwidth"] * gpu["clock"] / pins
     return Prediction(

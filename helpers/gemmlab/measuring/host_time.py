@@ -78,7 +78,11 @@ def tools() -> Iterator[Measurement]:
     for name, stage in operations.STAGES.items():
         yield _simulated(name, Problem(128, 128, 128, stage.types[0]))
     yield _simulated("naive", Problem(512, 512, 512))
-    profile = functools.partial(runtime.profile, operations.matmul, *operands(128, 128, 128))
+    small = operands(128, 128, 128)
+
+    def profile() -> object:
+        return runtime.profile(operations.matmul, *small).counters
+
     yield _measured("tools", "profile, 128³", SMALL, lambda: _seconds(profile), profile)
     for type in CHECKED_TYPES:
         problem = Problem(*CUBE, type)

@@ -14,7 +14,7 @@ from .kinds import Kind, as_stream, common_gpu, keep_while_in_use, kind_of, nump
 from .machine_launch import Call
 from .module import Module, load
 from .notices import announce
-from .profiling import dry_run, on_device, profile
+from .profiling import dry_run, profile
 from .recording import Launch, trace
 from .report import Report
 from .sim_array import SimArray
@@ -56,7 +56,6 @@ __all__ = [
     "kind_of",
     "load",
     "numpy_view",
-    "on_device",
     "profile",
     "read_source",
     "simulating",

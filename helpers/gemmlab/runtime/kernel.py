@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 from .advice import suggest_size
 from .arguments import is_device_array, pack
-from .arrays import mirrored
+from .arrays import mirrored, to_gpu
 from .backend import Backend, Dim3, Launcher, Stream
 from .choice import fallback_backend, simulation_forced
 from .devices import REGISTERS_PER_SM
 from .dlpack import borrow, is_foreign
 from .kinds import as_stream, common_gpu, is_array, keep_while_in_use, kind_of
-from .recording import Launch, traces
+from .recording import Launch, is_dry_run, traces
 from .signature import Signature
 
 if TYPE_CHECKING:
@@ -43,6 +43,8 @@ class Kernel:
     def __call__(
         self, *args: Any, grid: Geometry, block: Geometry, shared: int = 0, stream: Any = None
     ) -> None:
+        if is_dry_run():
+            args = self.on_device(args)
         if has_borrowed := any(map(is_foreign, args)):
             args = tuple(map(borrow, args))
         kinds = {i: kind_of(arg) for i, arg in enumerate(args) if is_device_array(arg)}
@@ -86,6 +88,14 @@ class Kernel:
     def prepare(self, grid: Geometry, block: Geometry, shared: int = 0) -> Launcher:
         """Check the geometry once. The result takes each parameter's bytes, and a stream."""
         return self._launcher(self.backend, _dim3("grid", grid), _dim3("block", block), shared)
+
+    def on_device(self, args: Sequence[Any]) -> tuple[Any, ...]:
+        """The arguments, with a device copy of each host array that does not stand for a struct."""
+        structs = {i for i, each in enumerate(self.signature.parameters) if each.form == "struct"}
+        return tuple(
+            to_gpu(arg) if i not in structs and is_array(arg) and not is_device_array(arg) else arg
+            for i, arg in enumerate(args)
+        )
 
     def _make_launcher(self, backend: Backend, grid: Dim3, block: Dim3, shared: int) -> Launcher:
         shared = operator.index(shared)

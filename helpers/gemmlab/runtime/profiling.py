@@ -4,8 +4,6 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from .arguments import is_device_array
-from .arrays import to_gpu
 from .choice import simulating
 from .devices import Device
 from .kernel import Kernel
@@ -45,8 +43,6 @@ def dry_run(device: Device, function: Callable[..., Any], args: Any, kwargs: Any
     token = skipped.set(calls)
     try:
         with simulating(device):
-            if isinstance(function, Kernel):
-                args = on_device(function, args)
             function(*args, **kwargs)
     finally:
         skipped.reset(token)
@@ -55,15 +51,6 @@ def dry_run(device: Device, function: Callable[..., Any], args: Any, kwargs: Any
             f"{function!r} launched no kernel of gemmlab's, so there is nothing to time"
         )
     return calls
-
-
-def on_device(kernel: Kernel, args: Any) -> list[Any]:
-    """A kernel's arguments, with a device copy of each host array that is not a struct."""
-    structs = {i for i, each in enumerate(kernel.signature.parameters) if each.form == "struct"}
-    return [
-        to_gpu(arg) if i not in structs and is_array(arg) and not is_device_array(arg) else arg
-        for i, arg in enumerate(args)
-    ]
 
 
 def _named_arguments(function: Callable[..., Any], args: Any, kwargs: Any) -> dict[str, Any]:

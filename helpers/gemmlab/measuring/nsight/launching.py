@@ -33,7 +33,7 @@ def measure(
             f"Nsight Compute needs a GPU, and {kernel.name} runs on the simulator. Use "
             "gl.estimate, which needs none, or run `gemmlab doctor` to see why none is in use."
         )
-    metrics, arguments = ncu.available_metrics(), runtime.on_device(kernel, args)
+    metrics, arguments = ncu.available_metrics(), kernel.on_device(args)
     with tempfile.TemporaryDirectory(prefix="gemmlab-") as folder:
         launch, report = Path(folder, "launch.pickle"), Path(folder, "launch.ncu-rep")
         with launch.open("wb") as file:

@@ -62,9 +62,9 @@ def _waste(found: Findings) -> Advice | None:
         cause = "values that belong in registers live in local memory"
         return Advice(cause, "Unroll loops that index arrays, or give a thread fewer values", 13)
     if (excess := found.excess(*SHARED)) > WASTEFUL and shared > loaded:
-        cause = f"bank conflicts make shared memory take {excess:.1f} times the passes"
+        cause = f"bank conflicts make shared memory take {excess:.1f} times the wavefronts"
         return Advice(cause, "Pad or swizzle the tile", 2)
-    if (excess := found.excess(*GLOBAL)) > WASTEFUL and loaded > shared:
+    if (excess := found.excess(*GLOBAL)) > WASTEFUL and loaded > shared / 4:  # a pass a line
         cause = f"scattered accesses touch {excess:.1f} times the sectors that they need"
         return Advice(cause, "Let neighbouring threads touch neighbouring addresses", 1)
     return None

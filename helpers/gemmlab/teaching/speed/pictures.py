@@ -14,6 +14,7 @@ from gemmlab.teaching.style import Picture, new_figure, styled
 ALWAYS_SHOWN = ("issue", "FMA", "tensor", "L1", "L2", "DRAM")
 MOST_WARPS = 8
 SPANS_SHOWN = 400  # of one warp, beyond which single waits are too thin to see
+BARRIERS_SHOWN = 5  # two trips of a loop that has two
 STATES = {
     "arithmetic": style.BLUE,
     "other work": style.tint(style.SKY, 0.6),
@@ -47,6 +48,9 @@ def picture_of(found: Findings) -> Picture:
     if found.timeline:
         units, timeline = figure.subplots(1, 2, width_ratios=(1, 2.4))
         _timeline(timeline, found.timeline)
+        together = min(found.occupancy.blocks, -(-found.blocks // found.sms))
+        company = f", of {together} that share its SM" * (together > 1)
+        timeline.set_title(f"One block in its main loop{company}", loc="left")
     else:
         units = figure.subplots()
     _units(units, found)
@@ -67,19 +71,26 @@ def _units(axes: Axes, found: Findings) -> None:
             share + 0.02, row, f"{share:.0%}", va="center_baseline", fontsize=10, bbox=_BACKING
         )
     axes.axvline(SATURATED, color=style.GREY, linewidth=1, linestyle=":", zorder=0)
-    axes.set(xlim=(0, 1.2), xticks=(0, SATURATED, 1), xlabel="share of the time")
+    axes.set(
+        xlim=(0, 1.2), xticks=(0, SATURATED, 1), xlabel=f"share of the time, over {found.sms} SMs"
+    )
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.invert_yaxis()
     axes.tick_params(axis="y", length=0)
     axes.set_title("Busy units", loc="left")
 
 
+def _window(spans: list[Span]) -> tuple[float, float]:
+    """A few trips of the main loop. The very middle of a block's life may lie between two tiles."""
+    rest = spans[int(0.38 * max(len(spans) - SPANS_SHOWN, 0)) :][: 6 * SPANS_SHOWN]
+    barriers = [i for i, (_, _, why) in enumerate(rest) if why == "barrier"][:BARRIERS_SHOWN]
+    shown = rest[: max([SPANS_SHOWN, *barriers])]
+    return shown[0][0], shown[-1][1]
+
+
 def _timeline(axes: Axes, timeline: dict[int | str, list[Span]]) -> None:
     warps = sorted(row for row in timeline if isinstance(row, int))
-    # The main loop is in full swing here. The very middle may lie between two tiles.
-    longest = max((timeline[warp] for warp in warps), key=len)
-    middle = longest[int(0.38 * max(len(longest) - SPANS_SHOWN, 0)) :][:SPANS_SHOWN]
-    start, end = middle[0][0], middle[-1][1]
+    start, end = _window(max((timeline[warp] for warp in warps), key=len))
     warps = [warp for warp in warps if timeline[warp][-1][1] > start]
     shown = warps if len(warps) <= MOST_WARPS else [*warps[: MOST_WARPS - 1], warps[-1]]
     rows: list[int | str] = [*(name for name in ("loads", "wgmma") if name in timeline), *shown]
@@ -96,6 +107,5 @@ def _timeline(axes: Axes, timeline: dict[int | str, list[Span]]) -> None:
     axes.set_yticks(range(len(rows)), [f"warp {x}" if isinstance(x, int) else x for x in rows])
     axes.set(xlim=(0, end - start), ylim=(len(rows) - 0.5, -0.5), xlabel="cycles")
     axes.tick_params(axis="y", length=0, labelsize=10)
-    axes.set_title("One block in its main loop", loc="left")
     key = [Patch(color=colour, label=state) for state, colour in STATES.items() if state in used]
     axes.figure.legend(handles=key, loc="outside lower right", ncols=4, fontsize=10)

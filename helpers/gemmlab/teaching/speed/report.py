@@ -4,6 +4,8 @@ import html
 from collections import Counter
 from collections.abc import Sequence
 
+from matplotlib.ticker import EngFormatter
+
 from gemmlab.estimator import Occupancy
 from gemmlab.measuring.findings import Findings, Place
 from gemmlab.measuring.nsight.findings import COUNTERS, busy_metrics
@@ -17,6 +19,7 @@ from .pictures import picture_of, unit_name, units_shown
 Table = list[tuple[str, ...]]  # its first row is the heading, and its last column is code
 
 STALLS_SHOWN, SECTOR = 5, 32
+_BYTES = EngFormatter("B", places=1)
 _WAITS_FOR = {
     "pipe": "a busy pipe",
     "scheduler": "its turn to issue",
@@ -111,7 +114,7 @@ class SpeedReport:
         found = self._longest
         signature = found.build.signatures[found.symbol]
         spilled = SECTOR * sum(found.counters.get(name, 0) for name in LOCAL)
-        spills = f"{spilled / 1e6:,.1f} MB to and from local memory" if spilled else "no spills"
+        spills = f"{_BYTES(spilled)} to and from local memory" if spilled else "no local memory"
         facts = [
             ("limiter", self.limiter),
             ("why", self.advice),
