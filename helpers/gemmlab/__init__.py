@@ -33,6 +33,7 @@ _HOMES = {
     "assembly": "teaching.machine_code",
     "estimate": "teaching.speed",
     "nsight": "teaching.speed",
+    "side_by_side": "teaching.speed.comparison",
     "compare": "teaching.compare",
     "ladder": "teaching.charts",
     "roofline": "teaching.charts",

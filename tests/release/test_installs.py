@@ -59,7 +59,7 @@ def test_the_doctor_is_content(home):
 
 def test_the_lessons_run(home):
     lessons = sorted(home.glob("course/notebooks/*.ipynb"))
-    assert len(lessons) == 12
+    assert len(lessons) == 13
     run("env/bin/jupyter", "execute", *lessons, cwd=home)
 
 
