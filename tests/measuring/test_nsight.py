@@ -1,7 +1,9 @@
+import json
 import os
 import pickle
 import struct
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -110,6 +112,30 @@ def test_points_to_the_estimate_without_a_gpu():
         nsight.measure(simulated, *arguments(), **GEOMETRY)
 
 
+def test_shows_a_recording_only_of_the_same_text_and_launch(monkeypatch, tmp_path):
+    cases = json.loads((Path(__file__).parents[1] / "estimator/development/h100.json").read_text())
+    metrics = cases["cases"]["tiled block=32x32 512x512x512"]["metrics"]
+    tiled = gl.load("tiled.cu", backend="sim").get_function("gemm")
+    edited = gl.load(gl.edited("tiled.cu", {"sum = 0": "sum = 1"}), backend="sim")
+    with monkeypatch.context() as on_a_gpu:
+        on_a_gpu.setenv("GEMMLAB_RECORD", str(tmp_path / "lessons.json"))
+        on_a_gpu.setattr(tiled.backend, "imposed", None, raising=False)
+        on_a_gpu.setattr(tiled.backend, "gpu", SimpleNamespace(attribute=lambda _: 132), False)
+        samples = {"instructions": {16: {"executed": 64, "stall_long_sb": 9}}}
+        on_a_gpu.setattr("gemmlab.measuring.nsight.measure", lambda *_, **__: metrics | samples)
+        measured = gl.nsight(tiled, *arguments(), **GEOMETRY)
+    monkeypatch.setattr("gemmlab.measuring.nsight.RECORDED", tmp_path)
+
+    recorded = gl.nsight(tiled, *arguments(), **GEOMETRY)
+    assert repr(recorded) == repr(measured).replace("measured", "recorded")
+    assert recorded.limiter == "shared memory and L1"
+    assert "l1tex__throughput" in repr(recorded)
+    assert [why for _, why in recorded.stalls] == ["global memory"]
+    for other, last in (edited.get_function("gemm"), 64), (tiled, 32):
+        with pytest.raises(RuntimeError, match="needs a GPU"):
+            gl.nsight(other, *arguments()[:-1], last, **GEOMETRY)
+
+
 @pytest.mark.gpu
 def test_profiles_a_kernel_with_tensor_maps():
     if gl.runtime.get_backend().arch != "sm_90a":
@@ -121,8 +147,10 @@ def test_profiles_a_kernel_with_tensor_maps():
     real = gl.load("wgmma_plain.cu").get_function("gemm")
     a, d = gl.to_gpu(np.ones((256, 256), np.float16)), gl.empty((256, 256), np.float16)
     tiles = real.backend.tensor_map(a.ptr, "f16", (256, 256), (512,), (64, 128), 128)
-    metrics = nsight.measure(real, tiles, tiles, d, 256, 256, 256, grid=(2, 2), block=256)
+    report = gl.nsight(real, tiles, tiles, d, 256, 256, 256, grid=(2, 2), block=256)
+    metrics = report.metrics
     assert metrics["launch__grid_size"] == 4
     assert metrics["l1tex__t_requests_pipe_lsu_mem_global_op_st.sum"] == 256 * 256 / 64
-    assert metrics["instructions"][0]["executed"] == 4 * 8
+    assert (report.how, report.limiter) == ("measured", "too few blocks")
+    assert sum(report.stalls.values()) == pytest.approx(1)
     assert np.isnan(gl.to_host(d)).all()

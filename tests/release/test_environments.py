@@ -125,6 +125,7 @@ def test_the_oldest_driver_has_every_function_that_is_called(environment, tmp_pa
     offered = {name for name, cuda in map(str.split, asked.splitlines()) if int(cuda) <= 12040}
     code = "".join(path.read_text() for path in CHECKOUT.glob("helpers/**/*.py"))
     called = set(re.findall(r"\bdriver\.(cu[A-Z]\w+)", code))
+    called = {name + "WithFlags" * (name == "cuGraphInstantiate") for name in called}  # its symbol
     assert "cuFuncGetParamInfo" in called
     assert not called - offered
 

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from gemmlab.files import write_whole
 
+from .launch import CannotEstimate
+
 FORMAT = 1
 SHIPPED = Path(__file__).with_name("calibrations")
 
@@ -19,6 +21,8 @@ class Calibration:
     constants: dict[str, float]  # in cycles, bytes, and bytes a cycle; "clock" is in Hz
 
     def __getitem__(self, name: str) -> float:
+        if name not in self.constants:
+            raise CannotEstimate(f"its calibration has no {name}. Run `gemmlab calibrate` again")
         return self.constants[name]
 
     def at_clock(self, clock: float) -> "Calibration":

@@ -1,4 +1,4 @@
-"""The launches on which the timing model is judged. They were written without sight of it."""
+"""More launches on which the timing model is developed, in other styles."""
 
 from pathlib import Path
 
