@@ -109,6 +109,23 @@ def scores(outcomes):
     return found
 
 
+def table(found):
+    """The manual's column for one GPU."""
+    cells = {
+        "Median error": f"{found['median error']:.1%}",
+        "Nine in ten are within": f"{found['nine in ten']:.2f}×",
+        "Worst": f"{found['worst']:.2f}×",
+        "The range holds the truth": f"{found['in range']:.0%}",
+        "Variants 25% apart in the right order": f"{found['in order']:.0%} of {found['pairs']}",
+    }
+    if "same limiter" in found:
+        cells["The same limiter as Nsight Compute"] = f"{found['same limiter']:.0%}"
+        for what in COUNTED:
+            share = f"{found[f'{what} within 5%']} of {found[f'{what} counted']}"
+            cells[f"{what.capitalize()} within 5% of it"] = share
+    return cells
+
+
 @style.styled()
 def scatter(outcomes, gpu):
     figure = style.new_figure(7.5, 5.6)
@@ -137,13 +154,12 @@ def main(set_name, gpu, picture=None):
             print(f"{case.name}: {error}")
     for each in sorted(outcomes, key=lambda each: -each.error)[:8]:
         print(f"{each.ratio:.2f}× of {1e6 * each.seconds:.0f} µs: {each.name}")
-    for name, value in scores(outcomes).items():
-        print(f"{name}: {value:.3g}")
+    for name, cell in table(scores(outcomes)).items():
+        print(f"{name}: {cell}")
     spent = [each.cpu_seconds for each in outcomes]
     print(f"an estimate takes {np.median(spent):.1f} s here, and at most {max(spent):.1f} s")
     if picture:
         scatter(outcomes, gpu).save(picture)
-    return outcomes
 
 
 if __name__ == "__main__":

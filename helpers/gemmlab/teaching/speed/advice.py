@@ -10,6 +10,7 @@ FEW_WARPS = 16  # on an SM
 SHARED = "shared_load_wavefronts", "shared_store_wavefronts"
 GLOBAL = "global_load_sectors", "global_store_sectors"
 LOCAL = "local_load_sectors", "local_store_sectors"
+AT_L2 = "l2_load_sectors", "l2_store_sectors"
 SECTORS_IN_A_WAVEFRONT = 4
 
 
@@ -64,7 +65,9 @@ def _waste(found: Findings) -> Advice | None:
     if (excess := found.excess(*SHARED)) > WASTEFUL and shared > loaded:
         cause = f"bank conflicts make shared memory take {excess:.1f} times the wavefronts"
         return Advice(cause, "Pad or swizzle the tile", 2)
-    if (excess := found.excess(*GLOBAL)) > WASTEFUL and loaded > shared / 4:  # a pass a line
+    # A scattered access takes a pass for each sector. TMA's traffic is counted only at L2.
+    matters = _total(found, GLOBAL) > max(shared, _total(found, AT_L2) / 2)
+    if (excess := found.excess(*GLOBAL)) > WASTEFUL and matters:
         cause = f"scattered accesses touch {excess:.1f} times the sectors that they need"
         return Advice(cause, "Let neighbouring threads touch neighbouring addresses", 1)
     return None

@@ -1,0 +1,40 @@
+"""The model against launches that it has never been tuned to, as GPUs timed and counted them."""
+
+from pathlib import Path
+
+import pytest
+from accuracy import outcome_of, scores, table
+from launches import load_cases
+
+CASES = load_cases("unseen")
+MANUAL = Path(__file__).parents[2] / "docs/estimates.md"
+
+
+def outcomes_of(cases, gpu):
+    outcomes = [outcome_of(case, "unseen", gpu) for case in cases]
+    if not all(each.is_same_sass for each in outcomes):
+        pytest.skip("this compiler makes other SASS than that which was recorded")
+    return outcomes
+
+
+def test_a_sample_of_the_launches():
+    outcomes = outcomes_of(CASES[3::7], "h100")
+    for each in outcomes:
+        assert each.error < 2, each.name
+        for what in "instructions", "spill traffic":
+            ratio = each.count_ratio(what)
+            assert ratio is None or abs(ratio - 1) <= 0.05, (each.name, what)
+    found = scores(outcomes)
+    assert found["median error"] < 0.12
+    assert found["same limiter"] >= 0.75
+    assert found["shared wavefronts within 5%"] >= found["shared wavefronts counted"] - 1
+
+
+@pytest.mark.release
+@pytest.mark.parametrize("gpu", ["h100", "h200"])
+def test_the_manual_has_the_figures_for_all_of_them(gpu):
+    found = scores(outcomes_of(CASES, gpu))
+    assert found["worst"] < 2
+    rows = [line.split("|") for line in MANUAL.read_text().splitlines() if line.startswith("| ")]
+    column = {row[1].strip(): row[2 + (gpu == "h200")].strip() for row in rows if len(row) > 4}
+    assert table(found).items() <= column.items()
