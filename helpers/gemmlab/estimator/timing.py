@@ -68,7 +68,9 @@ class Timer:
             return long + max(long - short, 0) * (whole - size) / (size - least), sm
 
         cycles, sm = at_full_length(ends)
-        if waves > 1:
+        if waves > 1 and not rest and least * resident > EVENTS_A_RUN:
+            cycles *= waves  # blocks this long gain little from overlapping with the next
+        elif waves > 1:
             wave, sm = at_full_length(steady_wave)
             cycles += (waves - 1) * wave
         return Timing(cycles, sm)
