@@ -152,6 +152,25 @@ def test_refuses_a_damaged_calibration(tmp_path, text):
         estimate_of("tiled.cu", gpu=file)
 
 
+def test_refuses_arrays_that_are_smaller_than_the_launch():
+    kernel, small = gl.load("tiled.cu").get_function("gemm"), np.empty((64, 64), np.float32)
+    with pytest.raises(gl.CannotEstimate, match="outside the arrays"):
+        gl.estimate(kernel, small, small, small, N, N, N, **LAUNCH, gpu="h100")
+
+
+def test_a_device_variable_is_no_stray_access(tmp_path):
+    body = "static __device__ float table[32]; x[threadIdx.x] = table[threadIdx.x]++;"
+    kernel = kernel_from(tmp_path, "float* x", body)
+    report = gl.estimate(kernel, np.empty(32, np.float32), grid=1, block=32, gpu="h100")
+    assert report.counters["global_store_sectors"] == 8
+
+
+def test_refuses_an_array_past_the_limit_at_once():
+    vast = np.broadcast_to(np.float32(0), (200_000, 200_000))
+    with pytest.raises(ValueError, match=r"32768 MiB\.?$"):
+        gl.estimate(gl.matmul, vast, vast, gpu="h100")
+
+
 def test_needs_a_launch():
     with pytest.raises(ValueError, match="launched no kernel"):
         gl.estimate(lambda: None, gpu="h100")

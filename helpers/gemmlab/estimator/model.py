@@ -8,14 +8,15 @@ from .caches import L1, beyond_l1
 from .calibration import Calibration
 from .costs import ALU, FMA, FP64, INTEGER_FMA, SPECIAL, TENSOR, pipe_costs, wgmma_wavefronts
 from .counting import Counts, count
-from .launch import Launch
+from .launch import CannotEstimate, Launch
 from .memory_system import Tariff
 from .occupancy import SCHEDULERS, Occupancy, occupancy_of
 from .sampling import sample_blocks
 from .sass import Instruction
 from .sm import Span
 from .timing import Timer
-from .tracing.accesses import Access
+from .tracing.accesses import Access, where
+from .tracing.registers import VARIABLE_WINDOW
 from .tracing.trace import Trace, weighted
 
 _NOTICEABLE_LOAD = 0.3
@@ -46,6 +47,7 @@ def predict(launch: Launch, gpu: Calibration) -> Prediction:
     on_busiest = math.ceil((blocks if is_crowded else launch.blocks) / sms - 1e-9)
     resident = min(occupancy.blocks, on_busiest)
     for sample in samples:
+        _require_inside_arrays(sample.trace)
         L1(launch, gpu, resident).follow(sample.trace)
     traffic = beyond_l1(typical.trace, blocks, resident * sms, gpu)
     rounds = {sms: on_busiest - 1, max(blocks - sms * (on_busiest - 1), 1): 1}
@@ -88,6 +90,20 @@ def predict(launch: Launch, gpu: Calibration) -> Prediction:
         set().union(*(sample.guesses for sample in samples)),
         {address for sample in samples for address in _written(sample.trace)},
     )
+
+
+def _require_inside_arrays(trace: Trace) -> None:
+    """What the caches catch depends on the arrays' sizes, so these must be the real ones."""
+    for visit, _ in weighted(trace):
+        for index, access in visit.effects.items():
+            if not isinstance(access, Access) or access.space != "global" or access.buffer:
+                continue
+            if access.sectors.any() and access.first >> 32 != VARIABLE_WINDOW:
+                op = visit.block.ops[index - visit.block.start]
+                raise CannotEstimate(
+                    f"{where(op)} goes outside the arrays that were given. They must have their "
+                    "full size, which np.empty provides at no cost"
+                )
 
 
 def _written(trace: Trace) -> set[int]:

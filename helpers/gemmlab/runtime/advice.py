@@ -2,6 +2,8 @@
 
 import math
 
+from .recording import is_dry_run
+
 _HEADROOM = 8  # well inside the limit on work, so that the wait is seconds and not a minute
 _SURE_SIDE = 256  # for a launch that broke another limit before its work was known
 
@@ -11,7 +13,7 @@ def suggest_size(error: ValueError, **sides: int) -> None:
 
     `sides` are the product's, as far as they are known.
     """
-    if not (factor := getattr(error, "factor", None)):
+    if not (factor := getattr(error, "factor", None)) or is_dry_run():
         return
     is_work = getattr(error, "limit", "work") == "work"
     given = {name: max(int(side), 1) for name, side in sides.items()}

@@ -39,11 +39,16 @@ def profile(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Repor
 
 def dry_run(device: Device, function: Callable[..., Any], args: Any, kwargs: Any) -> list[Call]:
     """The launches that a function asks for. None runs, so its arrays may be of any size."""
+    if not callable(function):
+        raise TypeError(f"expected a kernel from get_function, or a function, not {function!r}")
     calls: list[Call] = []
     token = skipped.set(calls)
     try:
         with simulating(device):
             function(*args, **kwargs)
+    except AssertionError as error:
+        error.add_note("No kernel runs under gl.estimate, so check the result outside it.")
+        raise
     finally:
         skipped.reset(token)
     if not calls:
