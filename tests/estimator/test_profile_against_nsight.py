@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from launches import load_cases
-from record import sass_hash, tensor_map
+from record_launches import sass_hash, tensor_map
 
 import gemmlab as gl
 from gemmlab import runtime

@@ -1,7 +1,7 @@
 """Record the times and Nsight Compute's counts for a set of launches.
 
-    python tests/estimator/record.py SET --compile CUBINS           # with CI's compiler; no GPU
-    python tests/estimator/record.py SET OUTPUT.json --cubins CUBINS
+    python tests/estimator/record_launches.py SET --compile CUBINS           # with CI's compiler; no GPU
+    python tests/estimator/record_launches.py SET OUTPUT.json --cubins CUBINS
 
 The output is saved after every case. Running the second command again adds only what is missing.
 """
