@@ -1,6 +1,6 @@
 """Record the times and Nsight Compute's counts for a set of launches.
 
-    python tests/estimator/record_launches.py SET --compile CUBINS           # with CI's compiler; no GPU
+    python tests/estimator/record_launches.py SET --compile CUBINS  # with CI's compiler; no GPU
     python tests/estimator/record_launches.py SET OUTPUT.json --cubins CUBINS
 
 The output is saved after every case. Running the second command again adds only what is missing.

@@ -28,7 +28,6 @@ _UNIT_OF_PIPE = {FMA: "FMA", ALU: "ALU", FP64: "FP64", SPECIAL: "special", TENSO
 class Prediction:
     seconds: float
     occupancy: Occupancy
-    waves: float
     busy: dict[str, float]  # for each unit, the share of the time, over all SMs
     counts: Counts
     stalls: dict[tuple[Instruction, str], float]  # in cycles of one SM's warps
@@ -82,7 +81,6 @@ def predict(launch: Launch, gpu: Calibration) -> Prediction:
     return Prediction(
         cycles / slowed["clock"],
         occupancy,
-        launch.blocks / (sms * occupancy.blocks),
         busy,
         counts,
         timing.longest_run.stalls,

@@ -1,4 +1,4 @@
-"""What the integer, predicate and warp-wide instructions compute.
+"""What the integer and predicate instructions compute.
 
 A decoder takes an instruction and the texts of its sources. It returns a function from the
 registers to the results, in the order of `operands.result_slots`.
@@ -11,11 +11,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ..sass import Instruction
-from .operands import PREDICATE, access_bytes, is_predicate, result_count, spill_slots
+from .operands import PREDICATE, access_bytes, is_predicate, spill_slots
 from .registers import (
     DATA,
-    LANES,
-    ONE,
     WORD,
     ZERO,
     Array,
@@ -295,62 +293,6 @@ def _unpack_predicates(op: Instruction, sources: list[str]) -> Compute:
     packed, mask, byte = word(sources[0]), int(sources[1], 16), re.search(r"\.B(\d)", sources[0])
     shift = 8 * int(byte[1]) if byte else 0
     return lambda r: [packed(r) >> bit + shift & 1 for bit in range(7) if mask >> bit & 1]
-
-
-def _of_lane(r: Registers, value: Array, lane: Array) -> Array:
-    if value.shape[1] == 1:
-        return value
-    rows = len(r.active)
-    lane = np.broadcast_to(lane, (rows, lane.shape[1]))
-    return np.take_along_axis(np.broadcast_to(value, r.active.shape), lane, 1)
-
-
-@decodes("R2UR")
-def _to_uniform(op: Instruction, sources: list[str]) -> Compute:
-    read, says_if_lanes_differ = integer(sources[0]), result_count(op) > 1
-
-    def compute(r: Registers) -> Sequence[Array]:
-        first = _of_lane(r, read(r), r.active.argmax(1, keepdims=True))
-        return [(read(r) != first).astype(np.int64), first] if says_if_lanes_differ else [first]
-
-    return compute
-
-
-@decodes("ELECT")
-def _elect(op: Instruction, sources: list[str]) -> Compute:
-    def compute(r: Registers) -> Sequence[Array]:
-        leader = r.active.argmax(1, keepdims=True)
-        return (leader == LANES).astype(np.int64), leader
-
-    return compute
-
-
-@decodes("VOTE VOTEU")
-def _vote(op: Instruction, sources: list[str]) -> Compute:
-    read, first = integer(sources[0]), 2 - result_count(op)
-
-    def compute(r: Registers) -> Sequence[Array]:
-        ballot, voters = (((x & r.active) << LANES).sum(1, keepdims=True) for x in (read(r), ONE))
-        agreed = {"ANY": ballot != 0, "ALL": ballot == voters, "EQ": ballot % (voters | 1) == 0}
-        return (ballot, agreed[op.modifiers[0]].astype(np.int64))[first:]
-
-    return compute
-
-
-@decodes("SHFL")
-def _shuffle(op: Instruction, sources: list[str]) -> Compute:
-    (value, amount, bounds), mode = map(integer, sources), op.modifiers[0]
-
-    def compute(r: Registers) -> Sequence[Array]:
-        by, segment = amount(r) & 31, bounds(r) >> 8 & 31
-        start = LANES & segment
-        edge = start | bounds(r) & 31 & ~segment
-        ways = {"UP": LANES - by, "DOWN": LANES + by, "BFLY": LANES ^ by}
-        lane = ways.get(mode, start | by & ~segment)
-        is_inside = lane >= edge if mode == "UP" else lane <= edge
-        return is_inside.astype(np.int64), _of_lane(r, value(r), np.where(is_inside, lane, LANES))
-
-    return compute
 
 
 @decodes("SETMAXREG QSPC ATOMS")

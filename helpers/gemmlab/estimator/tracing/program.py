@@ -7,7 +7,7 @@ import numpy as np
 
 from ..launch import Launch
 from ..sass import Instruction
-from . import floats  # noqa: F401 (it registers its decoders)
+from . import across_lanes, floats  # noqa: F401 (they register their decoders)
 from .accesses import address_slots, touches_memory
 from .integers import DECODERS, Compute
 from .operands import (
