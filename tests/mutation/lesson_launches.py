@@ -3,9 +3,7 @@
 A function takes the kernel's file, a shape, a seed and the macros to compile with.
 """
 
-import os
 from dataclasses import replace
-from unittest.mock import patch
 
 import numpy as np
 
@@ -86,8 +84,7 @@ def library(stage):
 
     two_sms = replace(runtime.DEVICES["h100"], sm_count=2)  # so a block takes tile after tile
 
-    @patch.dict(runtime.DEVICES, two_sms=two_sms)
-    @patch.dict(os.environ, GEMMLAB_DEVICE="two_sms")
+    @runtime.simulating(two_sms)
     def launch(path, shape, seed, type, layout="nn", sums=False, **settings):
         variant = gl.STAGES[stage].variant(path.with_name(f"{stage}.cu"), **settings)
         a, b = gl.operands(*shape, type, layout, seed)
