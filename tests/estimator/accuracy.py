@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 from launches import load_cases
-from record_launches import sass_hash, tensor_map
+from record_launches import tensor_map
 
 import gemmlab as gl
 from gemmlab import runtime
@@ -35,7 +35,6 @@ class Outcome:
     estimate: object
     measured: object  # Nsight Compute's findings, if it ran
     cpu_seconds: float
-    is_same_sass: bool
 
     @property
     def ratio(self):
@@ -75,8 +74,7 @@ def outcome_of(case, set_name, gpu="h100"):
     estimate = gl.estimate(launch, gpu=gpu)
     spent, metrics = time.process_time() - start, recorded.get("metrics")
     measured = metrics and findings_from(build, symbol, device, "recorded", metrics, {})
-    is_same = sass_hash(build.cubin, symbol) == recorded["sass"]
-    return Outcome(case.name, case.family, recorded["seconds"], estimate, measured, spent, is_same)
+    return Outcome(case.name, case.family, recorded["seconds"], estimate, measured, spent)
 
 
 def scores(outcomes):

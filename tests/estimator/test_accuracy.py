@@ -1,20 +1,27 @@
 """The model against launches that it has never been tuned to, as GPUs timed and counted them."""
 
+import re
 from pathlib import Path
 
 import pytest
-from accuracy import outcome_of, scores, table
+from accuracy import outcome_of, recording, scores, table
 from launches import load_cases
+
+from gemmlab import runtime
 
 CASES = load_cases("unseen")
 MANUAL = Path(__file__).parents[2] / "docs/estimates.md"
 
 
 def outcomes_of(cases, gpu):
-    outcomes = [outcome_of(case, "unseen", gpu) for case in cases]
-    if not all(each.is_same_sass for each in outcomes):
-        pytest.skip("this compiler makes other SASS than that which was recorded")
-    return outcomes
+    recorded = recording("unseen", gpu)[cases[0].name]["nvrtc"]
+    if recorded != ".".join(map(str, runtime.toolchain("sm_90a").version)):
+        pytest.skip(f"the recorded SASS is from NVRTC {recorded}")
+    return [outcome_of(case, "unseen", gpu) for case in cases]
+
+
+def numbers(cell):
+    return [float(each) for each in re.findall(r"[\d.]+", cell)]
 
 
 def test_a_sample_of_the_launches():
@@ -37,4 +44,6 @@ def test_the_manual_has_the_figures_for_all_of_them(gpu):
     assert found["worst"] < 2
     rows = [line.split("|") for line in MANUAL.read_text().splitlines() if line.startswith("| ")]
     column = {row[1].strip(): row[2 + (gpu == "h200")].strip() for row in rows if len(row) > 4}
-    assert table(found).items() <= column.items()
+    # The assembler orders a few kernels differently from one folder to another.
+    for name, cell in table(found).items():
+        assert numbers(cell) == pytest.approx(numbers(column[name]), rel=0.03), name
