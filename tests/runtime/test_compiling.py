@@ -229,3 +229,16 @@ def test_the_usual_headers_are_there(cuda_file):
     source = "".join(f"#include <{name}>\n" for name in names.split())
     source += "__global__ void f(float* x, std::uint32_t n) { *x = n ? FLT_MAX : INFINITY; }"
     assert "0f7F7FFFFF" in gl.load(cuda_file(source)).ptx
+
+
+def test_an_rtx_5090_has_the_instructions_of_its_own_architecture(cuda_file):
+    source = """
+        __global__ void __launch_bounds__(128) arch(int* x) {
+          asm volatile("setmaxnreg.dec.sync.aligned.u32 24;");
+          *x = __CUDA_ARCH__;
+        }
+    """
+    with runtime.simulating(runtime.DEVICES["rtx5090"]):
+        module, x = gl.load(cuda_file(source)), gl.empty(1, "i4")
+        module.get_function("arch")(x, block=128)
+    assert (module.arch, x.get()[0]) == ("sm_120a", 1200)

@@ -217,3 +217,20 @@ def test_registers_are_counted_for_whole_sets_of_four_warps(cuda_file):
     with pytest.raises(ValueError, match="four warps at a time, which makes 384"):
         kernel(x, 0, grid=1, block=288)
     kernel(x, 0, grid=1, block=256)
+
+
+@pytest.mark.parametrize("half, dtype", [("half", np.float16), ("__nv_bfloat16", gl.bfloat16)])
+@pytest.mark.parametrize("integer, bits", [("short", np.int16), ("unsigned short", np.uint16)])
+def test_16_bit_integers_carry_halves_and_the_reverse(cuda_file, half, dtype, integer, bits):
+    source = "#include <cuda_bf16.h>\n#include <cuda_fp16.h>\n" + "".join(
+        f"__global__ void {name}({kind}* x, {kind} last) {{ x[0] = x[1]; x[1] = last; }}"
+        for name, kind in (("halves", half), ("integers", integer))
+    )
+    module, values = gl.load(cuda_file(source)), np.array([1, -2, 3], dtype)
+    for name, given in ("halves", values.view(bits)), ("integers", values):
+        x = gl.to_gpu(given[:2])
+        module.get_function(name)(x, given[2], block=1)
+        assert x.get().view(dtype).tolist() == [-2, 3]
+    other = gl.bfloat16 if dtype is np.float16 else np.float16
+    with pytest.raises(TypeError, match="but the array holds"):
+        module.get_function("halves")(gl.empty(2, other), 1.0, block=1)

@@ -9,7 +9,7 @@ import pytest
 from gemmlab import runtime
 from gemmlab.cli import main
 from gemmlab.gpu import probe
-from gemmlab.runtime import choice, compatibility, libraries, notices, toolchains
+from gemmlab.runtime import backend_selection, compatibility, libraries, notices, toolchains
 
 HEADERS = ("cuda_fp16.h", "crt/mma.h", "cuda/std/type_traits")
 KNOWN = {12: (70, 75, 80, 89, 90, 120), 13: (75, 80, 89, 90, 110, 120)}
@@ -47,8 +47,8 @@ def plug_in(monkeypatch):
         status = probe.Status(True, driver, capability=capability)
         monkeypatch.setattr(probe, "examine", lambda: status)
 
-    monkeypatch.setattr(choice, "_gpu", lambda imposed: SimpleNamespace(name="gpu"))
-    monkeypatch.setattr(choice, "_choose", choice._choose.__wrapped__)
+    monkeypatch.setattr(backend_selection, "_gpu", lambda imposed: SimpleNamespace(name="gpu"))
+    monkeypatch.setattr(backend_selection, "_choose", backend_selection._choose.__wrapped__)
     monkeypatch.setattr(notices, "_said", set())
     monkeypatch.setenv("GEMMLAB_BACKEND", "")
     monkeypatch.setenv("GEMMLAB_DEVICE", "")

@@ -30,7 +30,7 @@ def launch(tmp_path):
         path.parent.mkdir(exist_ok=True)
         path.write_text("#include <mma.h>\n#line 1\n" + source if "wmma" in source else source)
         given = arrays or (gl.to_gpu(I.astype("f4")), gl.to_gpu(np.zeros(256, "f4")))
-        kernel = runtime.load(path, backend=runtime.choice.fallback_backend()).get_function("k")
+        kernel = runtime.load(path, backend=runtime.fallback_backend()).get_function("k")
         kernel(*given, 4, grid=grid, block=32)
         return given[-1].get()
 

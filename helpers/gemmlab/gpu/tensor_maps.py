@@ -1,4 +1,4 @@
-"""Descriptors for Hopper's Tensor Memory Accelerator."""
+"""Tensor maps for TMA, the Tensor Memory Accelerator."""
 
 import ctypes
 from functools import lru_cache
@@ -9,7 +9,11 @@ from .context import Gpu, check, in_context
 
 _ELEMENTS = {
     "u8": "UINT8",
+    "u16": "UINT16",
+    "u32": "UINT32",
+    "u64": "UINT64",
     "s32": "INT32",
+    "s64": "INT64",
     "f16": "FLOAT16",
     "bf16": "BFLOAT16",
     "tf32": "TFLOAT32",

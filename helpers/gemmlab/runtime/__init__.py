@@ -5,10 +5,11 @@ from ml_dtypes import bfloat16
 from .advice import suggest_size
 from .arrays import copy_order, empty, to_backend, to_gpu, to_host, write_back
 from .backend import Backend
-from .choice import backend_name, fallback_backend, get_backend, gpu_status, simulating
+from .backend_selection import backend_name, fallback_backend, get_backend, gpu_status, simulating
 from .compiler import Build, build
 from .devices import DEVICES, REGISTERS_PER_SM, Device
 from .dlpack import borrow, hand_over, is_foreign
+from .host_arguments import In, InOut, Out
 from .kernel import Kernel
 from .kinds import Kind, as_stream, common_gpu, keep_while_in_use, kind_of, numpy_view, span
 from .machine_launch import Call
@@ -19,6 +20,7 @@ from .recording import Launch, trace
 from .report import Report
 from .sim_array import SimArray
 from .sources import course_folder, find_kernel, kernel_folders, read_source, source_hash, text_of
+from .tensor_maps import tensor_map
 from .toolchains import toolchain
 
 __all__ = [
@@ -28,10 +30,13 @@ __all__ = [
     "Build",
     "Call",
     "Device",
+    "In",
+    "InOut",
     "Kernel",
     "Kind",
     "Launch",
     "Module",
+    "Out",
     "Report",
     "SimArray",
     "announce",
@@ -62,6 +67,7 @@ __all__ = [
     "source_hash",
     "span",
     "suggest_size",
+    "tensor_map",
     "text_of",
     "to_backend",
     "to_gpu",

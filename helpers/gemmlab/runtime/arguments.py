@@ -2,26 +2,49 @@
 
 import ctypes
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import ml_dtypes
 import numpy as np
 
 from .kinds import is_array, kind_of
-from .signature import Parameter
+from .signature import Parameter, Signature
+from .tensor_maps import SIZE, TensorMap
 
 _LOWEST_ADDRESS = 1 << 32  # a smaller integer in a pointer's place is a size that slipped
+_HALVES = (np.dtype(np.float16), np.dtype(ml_dtypes.bfloat16))
 
 
 def is_device_array(value: Any) -> bool:
     return is_array(value) and kind_of(value).memory != "host"
 
 
-def pack(parameter: Parameter, value: Any) -> bytes:
+def pack_all(signature: Signature, args: Sequence[Any]) -> list[bytes]:
+    parameters = signature.parameters
+    if len(args) != len(parameters):
+        names = ", ".join(parameter.name for parameter in parameters)
+        raise TypeError(
+            f"{signature.name}({names}) takes {len(parameters)} arguments, "
+            f"but {len(args)} were given"
+        )
+    params = []
+    for parameter, value in zip(parameters, args, strict=True):
+        try:
+            params.append(_pack(parameter, value))
+        except (TypeError, ValueError) as error:
+            label = f"`{parameter.declaration}`" if parameter.declaration else parameter.name
+            raise type(error)(f"{signature.name}: parameter {label} {error}") from None
+    return params
+
+
+def _pack(parameter: Parameter, value: Any) -> bytes:
     """The bytes of one argument. An error's text continues "parameter so-and-so ..."."""
     form = parameter.form
     if form == "word":
         form = "int" if isinstance(value, int | np.generic | float) else "pointer"
+    if isinstance(value, TensorMap):
+        return _tensor_map(parameter, value)
     if form == "pointer":
         return _address(parameter, value).to_bytes(8, "little")
     if form == "struct":
@@ -44,7 +67,10 @@ def _address(parameter: Parameter, value: Any) -> int:
         raise TypeError(f"takes a device array, not {_name(value)}")
     kind = kind_of(value)
     if kind.memory == "host":
-        raise TypeError("takes a device array, but this one is on the host: use gl.to_gpu(array)")
+        raise TypeError(
+            "takes a device array, but this one is on the host: "
+            "use gl.to_gpu(array), or gl.In, gl.Out or gl.InOut"
+        )
     address, _, _, dtype = kind.describe(value)
     if parameter.dtype is not None and not _may_point_at(parameter.dtype, dtype):
         raise TypeError(f"points to {parameter.dtype}, but the array holds {dtype}")
@@ -55,6 +81,8 @@ def _may_point_at(declared: np.dtype, held: np.dtype) -> bool:
     """Integer pointers also serve for raw bytes, for packed elements and for a float's bits."""
     if declared == held or declared == np.uint8:
         return True
+    if _are_bits(declared, held) or _are_bits(held, declared):
+        return True
     if declared.kind not in "iu" or held.itemsize > declared.itemsize:
         return False
     if declared.kind == "u":
@@ -62,12 +90,19 @@ def _may_point_at(declared: np.dtype, held: np.dtype) -> bool:
     return held.kind in "iub" and held.itemsize in (1, declared.itemsize)
 
 
+def _are_bits(integer: np.dtype, floating: np.dtype) -> bool:
+    """Not every library has half and bfloat16, so people carry them as 16-bit integers."""
+    return integer.kind in "iu" and integer.itemsize == 2 and floating in _HALVES
+
+
 def _numpy_scalar(parameter: Parameter, form: str, value: np.generic) -> bytes:
     wanted = parameter.dtype or np.dtype(f"i{parameter.size}")
     same_width = value.itemsize == parameter.size
     if form == "int" and same_width and value.dtype.kind in "iub":
         return _integer(parameter, value.item())
-    if value.dtype != wanted:
+    if value.dtype != wanted and not (
+        _are_bits(value.dtype, wanted) or _are_bits(wanted, value.dtype)
+    ):
         raise TypeError(f"takes {wanted} or a Python {form}, not {value.dtype}")
     return value.tobytes()
 
@@ -95,12 +130,21 @@ def _struct(parameter: Parameter, value: Any) -> bytes:
     elif isinstance(value, bytes | bytearray | ctypes.Structure | ctypes.Array):
         data = bytes(value)
     else:
-        raise TypeError(
-            f"is a struct: pass bytes, a numpy record or a ctypes.Structure, not {_name(value)}"
-        )
+        forms = "bytes, a numpy record or a ctypes.Structure"
+        if parameter.size == SIZE:
+            forms = f"a gl.tensor_map(array, box), {forms}"
+        raise TypeError(f"is a struct: pass {forms}, not {_name(value)}")
     if len(data) != parameter.size:
         raise TypeError(f"is a struct of {parameter.size} bytes, but {len(data)} were given")
     return data
+
+
+def _tensor_map(parameter: Parameter, value: TensorMap) -> bytes:
+    if parameter.form != "struct" or parameter.size != SIZE:
+        raise TypeError(f"is no CUtensorMap of {SIZE} bytes, but was given a tensor map")
+    if not is_device_array(value.array):
+        raise TypeError("has a tensor map of a host array: map gl.to_gpu(array) instead")
+    return bytes(value)
 
 
 def _name(value: Any) -> str:

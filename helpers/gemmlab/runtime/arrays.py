@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .backend import Backend
-from .choice import get_backend
+from .backend_selection import get_backend
 from .dlpack import borrow
 from .kinds import is_array, kind_of, span
 from .machine_launch import may_steer

@@ -20,8 +20,8 @@ class Device:
 
 
 def arch_of(capability: int) -> str:
-    # The "a" adds the instructions that Hopper alone has, such as wgmma.
-    return "sm_90a" if capability == 90 else f"sm_{capability}"
+    # From Hopper on, an "a" adds the instructions that this architecture alone has, such as wgmma.
+    return f"sm_{capability}a" if capability >= 90 else f"sm_{capability}"
 
 
 DEVICES = {

@@ -6,7 +6,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from .choice import memory_of
+from .backend_selection import memory_of
 from .kinds import is_array, kind_of, numpy_view
 
 _CPU, _CUDA, _PINNED, _MANAGED = 1, 2, 3, 13  # DLDeviceType

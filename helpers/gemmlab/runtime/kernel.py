@@ -7,15 +7,18 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from .advice import suggest_size
-from .arguments import is_device_array, pack
-from .arrays import mirrored, to_gpu
+from .arguments import is_device_array, pack_all
+from .arrays import to_gpu
 from .backend import Backend, Dim3, Launcher, Stream
-from .choice import fallback_backend, simulation_forced
+from .backend_selection import fallback_backend, simulation_forced
 from .devices import REGISTERS_PER_SM
 from .dlpack import borrow, is_foreign
+from .host_arguments import as_host_argument
 from .kinds import as_stream, common_gpu, is_array, keep_while_in_use, kind_of
 from .recording import Launch, is_dry_run, traces
 from .signature import Signature
+from .staging import needs_staging, staged
+from .tensor_maps import TensorMap
 
 if TYPE_CHECKING:
     from .module import Module
@@ -41,32 +44,31 @@ class Kernel:
         return f"<kernel {self.name} of {self.module.path.name}>"
 
     def __call__(
-        self, *args: Any, grid: Geometry, block: Geometry, shared: int = 0, stream: Any = None
+        self, *args: Any, grid: Geometry = 1, block: Geometry, shared: int = 0, stream: Any = None
     ) -> None:
         if is_dry_run():
             args = self.on_device(args)
         if has_borrowed := any(map(is_foreign, args)):
             args = tuple(map(borrow, args))
-        kinds = {i: kind_of(arg) for i, arg in enumerate(args) if is_device_array(arg)}
+        arrays = [arg.array if type(arg) is TensorMap else arg for arg in args]
+        kinds = {i: kind_of(array) for i, array in enumerate(arrays) if is_device_array(array)}
         backend = self.backend
         if backend.name == "gpu" and simulation_forced.get():
             backend = fallback_backend()
         elif (ordinal := common_gpu(kinds.values())) is not None:
             backend = backend.on(ordinal)
         launch = self._launcher(backend, _dim3("grid", grid), _dim3("block", block), shared)
-        params = self._pack(args)
         if stream is None:
             stream = next(filter(None, (kind.current_stream() for kind in kinds.values())), None)
         is_default, stream = stream is None, as_stream(stream)
 
+        foreign = [i for i, kind in kinds.items() if kind.memory != backend.name]
         try:
-            if foreign := [i for i, kind in kinds.items() if kind.memory != backend.name]:
-                with mirrored([args[i] for i in foreign], backend) as addresses:
-                    for i, address in zip(foreign, addresses, strict=True):
-                        params[i] = address.to_bytes(8, "little")
+            if foreign or needs_staging(self.signature, args):
+                with staged(self.signature, args, foreign, backend) as params:
                     launch(params, stream)
             else:
-                launch(params, stream)
+                launch(self._pack(args), stream)
         except ValueError as error:
             named = zip(self.signature.parameters, args, strict=True)
             sides = {
@@ -83,7 +85,7 @@ class Kernel:
             self._has_run = True
             backend.synchronize()
         elif not is_default:
-            keep_while_in_use((args[i] for i in kinds), kinds.values(), stream)
+            keep_while_in_use((arrays[i] for i in kinds), kinds.values(), stream)
 
     def prepare(self, grid: Geometry, block: Geometry, shared: int = 0) -> Launcher:
         """Check the geometry once. The result takes each parameter's bytes, and a stream."""
@@ -92,10 +94,7 @@ class Kernel:
     def on_device(self, args: Sequence[Any]) -> tuple[Any, ...]:
         """The arguments, with a device copy of each host array that does not stand for a struct."""
         structs = {i for i, each in enumerate(self.signature.parameters) if each.form == "struct"}
-        return tuple(
-            to_gpu(arg) if i not in structs and is_array(arg) and not is_device_array(arg) else arg
-            for i, arg in enumerate(args)
-        )
+        return tuple(_on_device(arg, i in structs) for i, arg in enumerate(args))
 
     def _make_launcher(self, backend: Backend, grid: Dim3, block: Dim3, shared: int) -> Launcher:
         shared = operator.index(shared)
@@ -110,21 +109,7 @@ class Kernel:
         return launch
 
     def _pack(self, args: Sequence[Any]) -> list[bytes]:
-        parameters = self.signature.parameters
-        if len(args) != len(parameters):
-            names = ", ".join(parameter.name for parameter in parameters)
-            raise TypeError(
-                f"{self.name}({names}) takes {len(parameters)} arguments, "
-                f"but {len(args)} were given"
-            )
-        params = []
-        for parameter, value in zip(parameters, args, strict=True):
-            try:
-                params.append(pack(parameter, value))
-            except (TypeError, ValueError) as error:
-                label = f"`{parameter.declaration}`" if parameter.declaration else parameter.name
-                raise type(error)(f"{self.name}: parameter {label} {error}") from None
-        return params
+        return pack_all(self.signature, args)
 
     def _check_geometry(self, backend: Backend, grid: Dim3, block: Dim3, shared: int) -> None:
         signature, device, threads = self.signature, backend.device, math.prod(block)
@@ -154,6 +139,14 @@ class Kernel:
             raise ValueError(
                 f"{self.name}: grid {grid} is not a whole number of {signature.cluster} clusters"
             )
+
+
+def _on_device(arg: Any, is_struct: bool) -> Any:
+    if isinstance(arg, TensorMap):
+        return TensorMap(_on_device(arg.array, False), arg.box, arg.swizzle)
+    if host := as_host_argument(arg):
+        return to_gpu(host.array)
+    return to_gpu(arg) if not is_struct and is_array(arg) and not is_device_array(arg) else arg
 
 
 def _dim3(what: str, sides: Any) -> Dim3:

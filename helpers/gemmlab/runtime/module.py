@@ -7,7 +7,7 @@ from functools import cache
 from gemmlab.errors import CompileError
 
 from .backend import Backend
-from .choice import announce_backend, fallback_backend, get_backend
+from .backend_selection import announce_backend, fallback_backend, get_backend
 from .compiler import Build, Defines, build
 from .kernel import Kernel
 from .notices import announce

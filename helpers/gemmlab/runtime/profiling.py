@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from .choice import simulating
+from .backend_selection import simulating
 from .devices import Device
 from .kernel import Kernel
 from .kinds import is_array, kind_of, span

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -108,8 +109,8 @@ def _aliases(code: str) -> dict[str, str]:
     pairs += re.findall(r"#\s*define\s+(\w+)[ \t]+(.+)", code)
     pairs += [pair[::-1] for pair in re.findall(r"\btypedef\s+([^;]+?)\s*\b(\w+)\s*;", code)]
     pairs += [(name, "") for name in re.findall(r"\b(?:typename|class)\s+(\w+)\s*[,>=]", code)]
-    names = [name for name, _ in pairs]
-    return {name: meaning.strip() for name, meaning in pairs if names.count(name) == 1}
+    counts = Counter(name for name, _ in pairs)
+    return {name: meaning.strip() for name, meaning in pairs if counts[name] == 1}
 
 
 def _parameter(

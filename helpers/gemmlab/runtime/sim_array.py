@@ -44,7 +44,7 @@ class SimArray:
 
     def copy(self) -> "SimArray":
         from .arrays import to_backend
-        from .choice import memory_of
+        from .backend_selection import memory_of
 
         return to_backend(self._values, memory_of("sim"))
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..backend import Scratch, Stream
-from ..choice import memory_of
+from ..backend_selection import memory_of
 from ..sim_array import SimArray
 
 Shape = tuple[int, ...]

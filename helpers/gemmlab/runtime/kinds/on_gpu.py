@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..backend import Scratch, Stream
-from ..choice import memory_of
+from ..backend_selection import memory_of
 from .base import Description, Kind, Shape, in_elements
 
 _BYTE = np.dtype(np.uint8)
