@@ -20,14 +20,14 @@ def test_the_copy_is_what_runs_and_edits_survive(tmp_path, monkeypatch, capsys):
     lessons = {path.name for path in runtime.course_folder("notebooks").glob("*.ipynb")}
     assert {path.name for path in folder.glob("notebooks/*.ipynb")} == lessons
 
-    (folder / "kernels/naive.cu").write_text("__global__ void mine() {}")
-    (folder / "kernels/tiled.cu").unlink()
+    (folder / "kernels/lessons/naive.cu").write_text("__global__ void mine() {}")
+    (folder / "kernels/lessons/tiled.cu").unlink()
     monkeypatch.chdir(folder / "notebooks")
     capsys.readouterr()
     assert main(["lab", "--copy-only"]) == 0
     said = capsys.readouterr().out
     assert f"Copied 1 files to {folder}." in said
-    assert "Kept your versions of kernels/naive.cu\n" in said
+    assert "Kept your versions of kernels/lessons/naive.cu\n" in said
     assert [kernel.name for kernel in gl.load("naive.cu").kernels] == ["mine"]
 
 

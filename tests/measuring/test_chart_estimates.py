@@ -96,7 +96,7 @@ def test_the_ladder_and_the_roofline_estimate_an_edit_and_save_nothing(tmp_path,
     shutil.copytree(runtime.course_folder("kernels"), tmp_path / "kernels")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("GEMMLAB_RECORD", str(tmp_path / "record.json"))
-    path = tmp_path / "kernels/coalesced.cu"
+    path = tmp_path / "kernels/lessons/coalesced.cu"
     shutil.copy(gl.edited("coalesced.cu", HARMLESS), path)
     ladder = gl.ladder(upto="coalesced")
     assert (ladder.seconds("naive"), ladder.seconds("coalesced"), ladder.timed) == (1, None, False)

@@ -97,7 +97,7 @@ def test_an_edit_to_the_readers_copy_of_the_course_hides_its_figures(
     record(fake_gpu, recordings, monkeypatch, compare)
     assert compare().timed
     (tmp_path / "kernels/include").mkdir(parents=True)
-    (tmp_path / "kernels/include/ptx.cuh").write_text(read_source("ptx.cuh"))
+    (tmp_path / "kernels/include/types.cuh").write_text(read_source("types.cuh"))
     (tmp_path / "kernels/pack.cu").write_text(read_source("pack.cu") + "__device__ int edit;")
     monkeypatch.chdir(tmp_path)
     assert not compare().timed

@@ -100,7 +100,7 @@ WIDE = [(131, 35, 19), (20, 129, 81), (128, 128, 64)], [(1, 1, 1), (127, 257, 33
 WHOLE = [(128, 256, 64), (256, 128, 320)], [(128, 128, 128), (256, 384, 192)]
 EVEN = [(131, 72, 136), (21, 200, 264)], [(1, 8, 8), (257, 136, 64), (127, 264, 392)]
 LOOPS = [(150, 136, 328)], [(40, 8, 8), (300, 72, 136)]
-HEADERS = [path.name for path in runtime.course_folder("kernels").glob("include/*.cuh")]
+HEADERS = [path.name for path in runtime.course_folder("kernels").rglob("*.cuh")]
 SMALL_TILES = {"BM": 32, "BN": 32, "WM": 16}
 HOPPER = (
     {"type": "f16", "BM": 64, "BN": 64, "CLUSTER": 2, "STAGES": 2},

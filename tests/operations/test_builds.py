@@ -31,7 +31,7 @@ def oldest_capability(path):
 
 
 @pytest.mark.parametrize(
-    "path", sorted(runtime.course_folder("kernels").glob("*.cu")), ids=lambda path: path.name
+    "path", sorted(runtime.course_folder("kernels").rglob("*.cu")), ids=lambda path: path.name
 )
 def test_each_file_builds_alone(path):
     oldest, opening = oldest_capability(path)

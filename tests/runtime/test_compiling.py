@@ -176,13 +176,13 @@ def test_threads_compile_at_once(cuda_file):
 
 
 def test_the_readers_copy_comes_before_the_packaged_kernels(cuda_file, tmp_path, monkeypatch):
-    mine = cuda_file("__global__ void mine() {}", "course/kernels/naive.cu")
+    mine = cuda_file("__global__ void mine() {}", "course/kernels/lessons/naive.cu")
     (tmp_path / "course/notebooks").mkdir()
     monkeypatch.chdir(tmp_path / "course/notebooks")
-    assert runtime.find_kernel("naive.cu") == runtime.course_folder("kernels") / "naive.cu"
-    cuda_file("", "course/kernels/include/ptx.cuh")
+    assert runtime.find_kernel("naive.cu") == runtime.course_folder("kernels") / "lessons/naive.cu"
+    cuda_file("", "course/kernels/include/types.cuh")
     assert gl.load("naive.cu").path == mine
-    assert runtime.find_kernel("tiled.cu").parent == runtime.course_folder("kernels")
+    assert runtime.find_kernel("tiled.cu").is_relative_to(runtime.course_folder("kernels"))
     with pytest.raises(FileNotFoundError, match=r"'absent\.cu'.*course/kernels"):
         gl.load("absent.cu")
 

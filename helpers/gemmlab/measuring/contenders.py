@@ -161,7 +161,8 @@ def course_kernels(launches: Iterable[runtime.Launch]) -> dict[str, str]:
     """The name and source hash of each file of the course among these launches."""
     folders = runtime.kernel_folders()
     paths = dict.fromkeys(launch.kernel.module.path for launch in launches)
-    return {path.name: runtime.source_hash(path) for path in paths if path.parent in folders}
+    ours = (path for path in paths if any(map(path.is_relative_to, folders)))
+    return {path.name: runtime.source_hash(path) for path in ours}
 
 
 def edited_since(measurements: Iterable[Measurement]) -> list[str]:

@@ -103,7 +103,7 @@ def _program(build: Build) -> Any:
     # The optimiser leaves this NaN where it has folded arithmetic on an unset value.
     is_suspect = any(nan in build.ptx for nan in ("0f7FC00000", "0d7FF8000000000000"))
     # The library's kernels come in hundreds of variants, each slow to run unoptimised.
-    is_variant = build.defines and build.path.parent == course_folder("kernels")
+    is_variant = build.defines and build.path.is_relative_to(course_folder("kernels"))
     if is_variant and not is_suspect:
         return simulator.Program(build.ptx)
     rehearsals = simulator.Rehearsals(lambda: build.unoptimised_ptx, 10 if is_suspect else 1)

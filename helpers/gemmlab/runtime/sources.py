@@ -12,6 +12,11 @@ from . import nvrtc
 from .std_headers import STD_HEADERS
 from .toolchains import toolchain
 
+# A bare name is looked for in each of these folders of kernels/.
+_PARTS = (
+    *("", "lessons", "library", "include"),
+    *("include/ptx", "include/mainloop", "include/scheduler", "include/epilogue"),
+)
 _STRING = r'"(?:\\.|[^"\\\n])*"' + r"|'(?:\\.|[^'\\\n])'"
 _STRING_OR_COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?\*/", re.DOTALL)
 _TOKEN = re.compile(rf"{_STRING}|\w+|\+\+|--|&&|\|\||[^\s\\]")
@@ -31,12 +36,12 @@ def kernel_folders() -> list[Path]:
     """Where bare file names are looked up: the reader's copy of the course first, if any."""
     here = Path.cwd()
     nearby = (folder / "kernels" for folder in (here, *here.parents[:2]))
-    copies = [folder for folder in nearby if (folder / "include" / "ptx.cuh").is_file()]
+    copies = [folder for folder in nearby if (folder / "include" / "types.cuh").is_file()]
     return list(dict.fromkeys([*copies[:1], course_folder("kernels")]))
 
 
 def include_folders(path: Path) -> list[Path]:
-    shared = (folder / part for folder in kernel_folders() for part in ("", "include"))
+    shared = (folder / part for folder in kernel_folders() for part in _PARTS)
     return list(dict.fromkeys([path.parent, *shared]))
 
 
