@@ -51,7 +51,7 @@ def test_a_copy_from_the_first_release_is_upgraded_and_keeps_its_edits(tmp_path,
     untouched, edited = cuda_file("as handed out", names[0]), cuda_file("my work", names[1])
     answer = cuda_file("my answer", "notebooks/attempts/01_transposed_b.cu")
     assert copy_to(tmp_path) == 0
-    assert "__global__" in untouched.read_text()
+    assert not untouched.exists() and (tmp_path / "kernels/lessons/naive.cu").exists()
     assert (edited.read_text(), answer.read_text()) == ("my work", "my answer")
 
 

@@ -62,6 +62,10 @@ def copy_course(files: dict[Path, bytes], folder: Path) -> tuple[int, list[str]]
     record = folder / _RECORD
     handed_out = set(record.read_bytes().split()) if record.exists() else set()
     copied, kept = 0, []
+    for path in list(folder.glob("kernels/**/*.cu*")):
+        name = path.relative_to(folder)
+        if name not in files and _stamp(name, path.read_bytes()) in handed_out:
+            path.unlink()  # it has moved, and would hide its successor
     for name, contents in files.items():
         target = folder / name
         present = target.read_bytes() if target.exists() else None
