@@ -16,7 +16,7 @@ class Case:
 
     name: str
     family: str
-    file: str  # a path, or the bare name of one of the course's kernels
+    file: str
     defines: dict[str, object]
     function: str
     grid: tuple[int, int, int]

@@ -9,15 +9,16 @@ from launches import load_cases
 
 from gemmlab import runtime
 
-CASES = load_cases("unseen")
+SET = "development/third"
+CASES = load_cases(SET)
 MANUAL = Path(__file__).parents[2] / "docs/estimates.md"
 
 
 def outcomes_of(cases, gpu):
-    recorded = recording("unseen", gpu)[cases[0].name]["nvrtc"]
+    recorded = recording(SET, gpu)[cases[0].name]["nvrtc"]
     if recorded != ".".join(map(str, runtime.toolchain("sm_90a").version)):
         pytest.skip(f"the recorded SASS is from NVRTC {recorded}")
-    return [outcome_of(case, "unseen", gpu) for case in cases]
+    return [outcome_of(case, SET, gpu) for case in cases]
 
 
 def numbers(cell):

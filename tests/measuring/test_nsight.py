@@ -113,7 +113,8 @@ def test_points_to_the_estimate_without_a_gpu():
 
 
 def test_shows_a_recording_only_of_the_same_text_and_launch(monkeypatch, tmp_path):
-    cases = json.loads((Path(__file__).parents[1] / "estimator/development/h100.json").read_text())
+    recorded = Path(__file__).parents[1] / "estimator/development/first/h100.json"
+    cases = json.loads(recorded.read_text())
     metrics = cases["cases"]["tiled block=32x32 512x512x512"]["metrics"]
     tiled = gl.load("tiled.cu", backend="sim").get_function("gemm")
     edited = gl.load(gl.edited("tiled.cu", {"sum = 0": "sum = 1"}), backend="sim")

@@ -1,8 +1,4 @@
 // Microbenchmarks of the way from an SM to L1, L2 and DRAM, and of starting blocks.
-#include "ptx.cuh"
-#if __CUDA_ARCH__ >= 900
-#include "hopper_ptx.cuh"
-#endif
 
 constexpr int UNROLL = 8;
 
@@ -108,19 +104,27 @@ extern "C" __global__ void share(unsigned* sink, const uint4* array, unsigned co
 // One thread starts a bulk copy, and waits for it. With no bytes, only the mbarrier is timed.
 extern "C" __global__ void bulk_copy(long long* cycles, const char* array, int bytes, int trips) {
   __shared__ __align__(128) char landing[32768];
-  __shared__ Barrier full;
-  full.init(1);
+  __shared__ unsigned long long mbarrier;
+  const unsigned to = __cvta_generic_to_shared(landing), full = __cvta_generic_to_shared(&mbarrier);
+  asm volatile("mbarrier.init.shared::cta.b64 [%0], 1;" ::"r"(full) : "memory");
   long long start = 0;
   for (int trip = -2; trip < trips; ++trip) {
     if (trip == 0) start = clock64();
-    full.arrive_and_expect(bytes);
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(full), "r"(bytes)
+                 : "memory");
     if (bytes > 0)
       asm volatile(
           "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, "
-          "[%3];" ::"r"(shared_address(landing)),
-          "l"(array + (trip & 31) * 33024), "r"(bytes), "r"(shared_address(&full))
+          "[%3];" ::"r"(to),
+          "l"(array + (trip & 31) * 33024), "r"(bytes), "r"(full)
           : "memory");
-    full.wait(trip & 1);
+    for (int is_over = 0; !is_over;)
+      asm volatile(
+          "{ .reg .pred p;\nmbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2;\n"
+          "selp.b32 %0, 1, 0, p; }"
+          : "=r"(is_over)
+          : "r"(full), "r"(trip & 1)
+          : "memory");
   }
   *cycles = clock64() - start;
 }

@@ -1,7 +1,6 @@
 // Microbenchmarks of one SM's units. Each repeats one instruction, and counts the cycles.
 // With one chain in one warp that gives its latency, and with many its issue interval.
 // UNIT_TO_TIME and CHAINS are given as macros.
-#include "ptx.cuh"
 
 constexpr int UNROLL = 256;  // instructions in a trip, so that the loop's own do not count
 
@@ -27,7 +26,8 @@ __device__ void step(unsigned& x, double& wide, unsigned y) {
 
 extern "C" __global__ void repeat(long long* cycles, unsigned* sink, unsigned zero, int trips) {
   __shared__ unsigned own_address[32];
-  const unsigned start_value = UNIT_TO_TIME == SHARED ? shared_address(own_address) : zero;
+  const unsigned start_value =
+      UNIT_TO_TIME == SHARED ? __cvta_generic_to_shared(own_address) : zero;
   if (threadIdx.x < 32) own_address[threadIdx.x] = start_value;
   unsigned x[CHAINS];
   double wide[CHAINS];

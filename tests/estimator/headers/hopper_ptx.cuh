@@ -1,0 +1,108 @@
+// Thin wrappers for Hopper's barriers, TMA and its clusters (sm_90).
+#pragma once
+#include "ptx.cuh"
+
+// The host's description of a matrix, and of the box that one copy moves. Opaque to the kernel.
+struct alignas(64) TensorMap {
+  char bytes[128];
+};
+
+// ---- mbarrier: a barrier in shared memory that counts arrivals and bytes. When both are in,
+// its phase flips between 0 and 1 and it starts again.
+
+struct alignas(8) Barrier {
+  unsigned long long state;
+
+  __device__ void init(int arrivals) {
+    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(shared_address(this)),
+                 "r"(arrivals)
+                 : "memory");
+  }
+
+  __device__ void arrive() {
+    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(shared_address(this)) : "memory");
+  }
+
+  // Arrives at this barrier's twin in another block of the cluster.
+  __device__ void arrive_in_block(int rank) {
+    asm volatile(
+        "{ .reg .b32 twin;\n"
+        "mapa.shared::cluster.u32 twin, %0, %1;\n"
+        "mbarrier.arrive.shared::cluster.b64 _, [twin]; }" ::"r"(shared_address(this)),
+        "r"(rank)
+        : "memory");
+  }
+
+  // Arrives, and holds the phase open until copies have brought that many bytes.
+  __device__ void arrive_and_expect(int bytes) {
+    asm volatile(
+        "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(shared_address(this)),
+        "r"(bytes)
+        : "memory");
+  }
+
+  // Waits until the phase with this parity is over. A new barrier counts phase 1 as over.
+  __device__ void wait(int phase) {
+    int over;
+    do {
+      asm volatile(
+          "{ .reg .pred p;\n"
+          "mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2;\n"
+          "selp.b32 %0, 1, 0, p; }"
+          : "=r"(over)
+          : "r"(shared_address(this)), "r"(phase)
+          : "memory");
+    } while (!over);
+  }
+};
+
+// Lets the other blocks of the cluster see barriers that were just set up. See sync_cluster.
+__device__ inline void publish_barriers() {
+  asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+}
+
+// Lets TMA and wgmma see what this thread has written to shared memory.
+__device__ inline void fence_async_proxy() {
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
+// ---- TMA: one thread moves a whole box. x is the contiguous coordinate.
+
+__device__ inline void tma_load(void* to, const TensorMap& map, int x, int y, Barrier& full) {
+  asm volatile(
+      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes "
+      "[%0], [%1, {%2, %3}], [%4];" ::"r"(shared_address(to)),
+      "l"(&map), "r"(x), "r"(y), "r"(shared_address(&full))
+      : "memory");
+}
+
+// The same box lands at the same place in each block of the bit mask, and tells each one's barrier.
+__device__ inline void tma_load_multicast(void* to, const TensorMap& map, int x, int y,
+                                          Barrier& full, unsigned short blocks) {
+  asm volatile(
+      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
+      ".multicast::cluster [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(shared_address(to)),
+      "l"(&map), "r"(x), "r"(y), "r"(shared_address(&full)), "h"(blocks)
+      : "memory");
+}
+
+// Waits until at most PENDING of this thread's stores are still reading shared memory.
+template <int PENDING>
+__device__ void wait_for_stores() {
+  asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(PENDING) : "memory");
+}
+
+// The reverse of ldmatrix.
+__device__ inline void stmatrix(void* row, const unsigned (&r)[4]) {
+  asm volatile(
+      "stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(shared_address(row)),
+      "r"(r[0]), "r"(r[1]), "r"(r[2]), "r"(r[3])
+      : "memory");
+}
+
+// ---- Clusters.
+
+// Orders no memory by itself, which saves a slow fence. publish_barriers has done what is needed.
+__device__ inline void sync_cluster() {
+  asm volatile("barrier.cluster.arrive.relaxed;\nbarrier.cluster.wait;" ::: "memory");
+}
