@@ -1,5 +1,7 @@
 """The two errors that gemmlab adds to Python's own."""
 
+from .findings import Finding
+
 
 class CompileError(Exception):
     """A kernel did not compile. The message has the file, the line and the compiler's text."""
@@ -12,3 +14,7 @@ class CompileError(Exception):
 
 class KernelError(Exception):
     """A running kernel faulted. From the simulator it names the line, the block and the thread."""
+
+    def __init__(self, message: str | Finding) -> None:
+        super().__init__(str(message))
+        self.finding = message if isinstance(message, Finding) else None

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gemmlab as gl
-from gemmlab.simulator.matrix.arithmetic import multiply_add
+from gemmlab.simulator.instructions.matrix.arithmetic import multiply_add
 
 KINDS = [
     "normal",

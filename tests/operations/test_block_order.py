@@ -7,7 +7,8 @@ from placing import small
 
 import gemmlab as gl
 from gemmlab import runtime
-from gemmlab.simulator import launch
+from gemmlab.simulator.execution import batches as running
+from gemmlab.simulator.machine.launch import Launch
 
 
 @pytest.fixture
@@ -18,8 +19,8 @@ def last_block_first(monkeypatch):
         starts = range(0, self.blocks, self.cluster_size)
         return deque((start, start + self.cluster_size) for start in reversed(starts))
 
-    monkeypatch.setattr(launch.Launch, "_batches", batches)
-    monkeypatch.setattr(launch, "_THREADS_PER_SM", {90: 0.001})
+    monkeypatch.setattr(Launch, "batches", batches)
+    monkeypatch.setattr(running, "_THREADS_PER_SM", {90: 0.001})
     with runtime.simulating():
         yield
 

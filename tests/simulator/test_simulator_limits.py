@@ -8,7 +8,8 @@ from harness import assert_blames, fault, run, twins
 
 import gemmlab as gl
 from gemmlab import runtime, simulator
-from gemmlab.simulator import budget, loops
+from gemmlab.simulator import budget
+from gemmlab.simulator.execution import loops
 
 LOOP = """extern "C" __global__ void k(unsigned* out, int trips) {
   unsigned x = 1;

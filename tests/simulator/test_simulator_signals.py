@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from harness import assert_blames, fault, run, twins
 
-from gemmlab.simulator import shadow
+from gemmlab.simulator.checks import shadow
 
 I = np.arange(64)  # noqa: E741
 

@@ -1,5 +1,6 @@
 """An array in the simulator's memory."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,9 @@ from .recording import is_dry_run
 class SimArray:
     """Stands in for PyCUDA's GPUArray: views and copies, but no arithmetic."""
 
-    def __init__(self, block: Any, values: np.ndarray) -> None:
+    def __init__(self, block: Any, values: np.ndarray, empty: Callable[..., "SimArray"]) -> None:
         self.block = block
+        self._empty = empty  # makes another array
         self._values = values  # a view of the block's bytes
         self.shape, self.strides, self.dtype = values.shape, values.strides, values.dtype
         self.ndim, self.size, self.flags = values.ndim, values.size, values.flags
@@ -43,10 +45,11 @@ class SimArray:
         return self
 
     def copy(self) -> "SimArray":
-        from .arrays import to_backend
-        from .backend_selection import memory_of
-
-        return to_backend(self._values, memory_of("sim"))
+        values = self.get()
+        copy = self._empty(self.shape, self.dtype, "F" if np.isfortran(values) else "C")
+        if not (is_dry_run() and self.block.is_blank):
+            copy.set(values)
+        return copy
 
     @property
     def T(self) -> "SimArray":
@@ -79,4 +82,4 @@ class SimArray:
     def _view(self, values: np.ndarray) -> "SimArray":
         if values.size and not np.may_share_memory(values, self._values):
             raise ValueError("a device array can only be viewed; call .get() to rearrange a copy")
-        return SimArray(self.block, values)
+        return SimArray(self.block, values, self._empty)

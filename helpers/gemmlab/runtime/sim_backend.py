@@ -66,7 +66,7 @@ class SimBackend:
     def empty(self, shape: tuple[int, ...], dtype: np.dtype, order: Any) -> SimArray:
         block = self.scratch(math.prod(shape) * dtype.itemsize, None)
         block.dtype = dtype
-        return SimArray(block, block.bytes.view(dtype).reshape(shape, order=order))
+        return SimArray(block, block.bytes.view(dtype).reshape(shape, order=order), self.empty)
 
     temporary = empty
 

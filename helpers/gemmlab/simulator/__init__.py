@@ -1,11 +1,24 @@
-"""Runs PTX on the CPU with numpy, finds its bugs and counts its memory traffic."""
+"""Runs PTX on the CPU with numpy, finds its bugs and counts its memory traffic.
+
+Each part imports only those below it:
+
+    program        the way in: a PTX file whose kernels can be launched
+    execution      which threads run next, batch by batch, and whether their loops end
+    instructions   the instruction set: one decoder for each opcode
+    checks         races, missing waits, unset values and divergence
+    ops            the table of decoders, and what they need to read their operands
+    machine        the state of a launch: threads, registers and vector clocks
+    counting       sectors, wavefronts and instructions
+    memory         allocations, shared and local memory, and tensor maps
+    ptx            reading PTX, and what can be told from its text alone
+"""
 
 from .budget import TooLarge
-from .counters import Access, Counts
-from .memory import Allocation, allocate
+from .counting.counters import Access, Counts
+from .execution.rehearsal import Rehearsals
+from .memory.allocations import Allocation, allocate
+from .memory.tensor_map import encode_tensor_map
 from .program import Program
-from .rehearsal import Rehearsals
-from .tensor_map import encode_tensor_map
 
 __all__ = [
     "Access",

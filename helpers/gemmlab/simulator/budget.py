@@ -6,11 +6,8 @@ a step for each of its registers, however few threads run it, and a load for eac
 
 import math
 import re
+from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from .machine import Machine
 
 LIMIT = 1e11  # about a minute
 MAX_ARRAY_BYTES = 1 << 30
@@ -48,6 +45,15 @@ def load_of(opcode: str) -> int:
     return next((load for start, load in _LOADS.items() if re.match(start, opcode)), 3)
 
 
+@dataclass(slots=True)
+class Effort:
+    """What a batch of so many threads has done so far."""
+
+    threads: int
+    steps: int = 0
+    load: int = 0
+
+
 class Budget:
     def __init__(self, threads: int, batch_threads: int, limit: float | None = None) -> None:
         self.limit = limit or LIMIT
@@ -64,29 +70,23 @@ class Budget:
             detail = f", which has {MAX_RECORD_BYTES >> 20} MiB to check the arrays that it writes"
             raise TooLarge(self._record_bytes / MAX_RECORD_BYTES, detail, "memory")
 
-    def _work(self, m: "Machine", threads: int) -> int:
+    def _work(self, batch: Effort, threads: int) -> int:
         """For so many threads to get as far as this batch has."""
         batches = -(-threads // self.batch_threads)
-        return m.scheduler.steps * _PER_STEP * batches + m.scheduler.load * threads
+        return batch.steps * _PER_STEP * batches + batch.load * threads
 
-    def foresee(self, m: "Machine", more_steps: float) -> None:
-        """A running loop will take `more_steps` more, or 0 if there is no telling."""
-        growth = 1 + more_steps / m.scheduler.steps
-        total, own = self.spent + growth * self._work(m, self.threads_left), self._work(m, m.size)
+    def foresee(self, batch: Effort, more_steps: float, loop: str) -> None:
+        """The loop at this line will take `more_steps` more, or 0 if there is no telling."""
+        growth, own = 1 + more_steps / batch.steps, self._work(batch, batch.threads)
+        total = self.spent + growth * self._work(batch, self.threads_left)
         self.done = self.spent + own
-        if total <= self.limit:
-            return
-        if more_steps or (own > _PATIENCE and self.threads_left > m.size):
-            raise TooLarge(total / self.limit, f", judging by the loop at {m.op.where}")
-        if self.spent + own > self.limit:
-            raise m.fault(
-                "endless loop, as far as the simulator can tell: the launch has used all the work "
-                "allowed, and this loop is still running"
-            )
+        has_followers = own > _PATIENCE and self.threads_left > batch.threads
+        if total > self.limit and (more_steps or has_followers):
+            raise TooLarge(total / self.limit, f", judging by the loop at {loop}")
 
-    def end_batch(self, m: "Machine") -> None:
-        self.done = self.spent = self.spent + self._work(m, m.size)
-        self.threads_left -= m.size
-        total = self.spent + self._work(m, self.threads_left)
+    def end_batch(self, batch: Effort) -> None:
+        self.done = self.spent = self.spent + self._work(batch, batch.threads)
+        self.threads_left -= batch.threads
+        total = self.spent + self._work(batch, self.threads_left)
         if self.threads_left and total > self.limit:
             raise TooLarge(total / self.limit)

@@ -4,45 +4,30 @@ A decoder runs once, when its instruction is first reached. It consumes the modi
 understands and returns a function that carries the instruction out for all active threads.
 """
 
-import re
 from collections.abc import Callable
-from functools import cache, cached_property
-from typing import TYPE_CHECKING
+from functools import cache
+from typing import cast
 
-import ml_dtypes
 import numpy as np
 
-from ..errors import KernelError
 from .budget import load_of
+from .machine import Machine
+from .machine.batch import Cause, Position
+from .machine.kernel import Kernel
 from .masks import NONE, Array, Mask
-from .ptx import Statement, split_operands
+from .ptx.flow import Block
+from .ptx.function import Function, Instruction
+from .ptx.syntax import Statement, split_operands
+from .ptx.types import DTYPES, constant, parse_integer
 
-if TYPE_CHECKING:
-    from .flow import Block
-    from .function import Function
-    from .machine import Machine
-
-Run = Callable[["Machine"], None]
-Reader = Callable[["Machine"], Array]
-Writer = Callable[["Machine", Array], None]
+Run = Callable[[Machine], None]
+Reader = Callable[[Machine], Array]
+Writer = Callable[[Machine, Array], None]
 Decoder = Callable[["Op"], Run]
-
-DTYPES: dict[str, np.dtype] = {
-    f"{kind}{bits}": np.dtype(f"{code}{bits // 8}")
-    for kind, code in (("b", "u"), ("u", "u"), ("s", "i"), ("f", "f"))
-    for bits in (8, 16, 32, 64)
-    if (kind, bits) != ("f", 8)
-}
-DTYPES |= {"pred": np.dtype(bool), "bf16": np.dtype(ml_dtypes.bfloat16)}
-DTYPES |= dict.fromkeys(("tf32", "f16x2", "bf16x2", "s16x2", "u16x2"), DTYPES["b32"])
-DTYPES |= dict.fromkeys(("e4m3x2", "e5m2x2"), DTYPES["b16"])
 
 _SPACES = {"global": "global", "const": "global", "local": "local", "param": "param"}
 _SPACES |= dict.fromkeys(("shared", "shared::cta", "shared::cluster"), "shared")
 _SPACES |= dict.fromkeys(("param::entry", "param::func"), "param")
-_REGISTER = re.compile(r"%[\w$]+")
-_FIRST_OPERAND = re.compile(r"\s*(\{[^}]*\}[^,]*|[^,\[(]*)")
-_ONLY_READS = re.compile(r"(bar|barrier)\.(?!.*red)|brx|call|nanosleep")
 _DECODERS: dict[str, Decoder] = {}
 
 
@@ -59,15 +44,15 @@ def instruction(*names: str) -> Callable[[Decoder], Decoder]:
 class Gate:
     """Holds threads in front of an instruction until they may run it."""
 
-    def admit(self, m: "Machine") -> Mask:
+    def admit(self, m: Machine) -> Mask:
         """Those of the active threads that may go on. The others are offered again later."""
         raise NotImplementedError
 
-    def awaiting_block(self, m: "Machine") -> Mask:
+    def awaiting_block(self, m: Machine) -> Mask:
         """The threads that cannot pass until their whole block has come."""
         return NONE
 
-    def explain(self, m: "Machine") -> str:
+    def explain(self, m: Machine) -> Cause:
         """Why the active threads are held, once it is clear that they will be for ever."""
         raise NotImplementedError
 
@@ -81,73 +66,27 @@ def _look_up(opcode: str) -> tuple[str, tuple[str, ...]]:
     return "", ()
 
 
-def parse_integer(text: str) -> int:
-    text = text.strip("()").rstrip("U")
-    return int(text, 8) if re.fullmatch(r"-?0\d+", text) else int(text, 0)
+class Op(Instruction):
+    """An instruction of a kernel, with what its decoder makes of it."""
 
-
-@cache
-def constant(text: str, kind: str) -> Array:
-    """An immediate operand as a register value."""
-    dtype = DTYPES[kind]
-    if text[:2] in ("0f", "0F", "0d", "0D"):
-        size = 4 if text[1] in "fF" else 8
-        value = np.full((1, 1, 1), int(text[2:], 16), f"u{size}")
-        return value.view(dtype) if size == dtype.itemsize else value.view(f"f{size}").astype(dtype)
-    if dtype.kind == "f":
-        return np.full((1, 1, 1), float(text), dtype)
-    if "." in text:
-        return np.full((1, 1, 1), float(text), f"f{dtype.itemsize}").view(dtype)
-    return np.full((1, 1, 1), parse_integer(text) % 2**64, np.uint64).astype(dtype)
-
-
-class Op:
-    """One instruction of a function."""
-
-    name: str  # the start of the opcode, as registered
     modifiers: list[str]
-    operands: list[str]
 
-    def __init__(self, function: "Function", block: "Block", index: int, source: Statement) -> None:
-        self.function = function
-        self.block = block
-        self.index = index
-        self.opcode = source.opcode
-        self.text = source.text
-        self.guard = source.guard
-        self.where = source.where
-        self.reads: tuple[int, ...] = ()
-        self.writes: tuple[int, ...] = ()
-        self.slots: frozenset[int] = frozenset()  # both of those
+    def __init__(self, kernel: Kernel, function: Function, block: Block, source: Statement) -> None:
+        super().__init__(function, block, source)
+        self.kernel = kernel
+        self.load = load_of(source.opcode)  # what each thread adds to its cost
         self.stored: Reader | None = None  # what a `st` writes
-        self.steps, self.load = 1, load_of(source.opcode)  # its cost, as the budget counts it
         self.run: Run | None = None
         self.gate: Gate | None = None
         self.condition: Reader | None = None
         self.jumps = False  # it sends its threads on by itself
         self.plain = False  # decoded, with no guard, gate or jump
 
-    def register_names(self) -> tuple[list[str], list[str]]:
-        """Those that the instruction reads, and those that it writes."""
-        first = _FIRST_OPERAND.match(self.text)
-        end = first.end() if first and not _ONLY_READS.match(self.opcode) else 0
-        reads = _REGISTER.findall(self.text, 0 if self.opcode.startswith("wgmma") else end)
-        if self.guard:
-            reads.append(self.guard.lstrip("! "))
-        return reads, _REGISTER.findall(self.text, 0, end)
-
-    @cached_property
-    def address_slots(self) -> list[int]:
-        names = _REGISTER.findall("".join(re.findall(r"\[.*?\]", self.text)))
-        if self.name == "wgmma.mma_async":
-            names = [text for text in self.operands[1:3] if text[0] == "%"]
-        return [self.function.slots[name] for name in names if name in self.function.slots]
-
     def decode(self) -> Run:
-        self.name, modifiers = _look_up(self.opcode)
-        if not self.name:
+        name, modifiers = _look_up(self.opcode)
+        if not name:
             raise self.unsupported()
-        self.modifiers = list(modifiers)
+        self.name, self.modifiers = name, list(modifiers)
         self.operands = split_operands(self.text)
         run = _DECODERS[self.name](self)
         if self.modifiers:
@@ -157,10 +96,6 @@ class Op:
         self.plain = not (self.guard or self.gate or self.jumps)
         self.run = run
         return run
-
-    def unsupported(self, detail: str = "") -> KernelError:
-        reason = f" ({detail})" if detail else ""
-        return KernelError(f"{self.where}: the simulator does not support `{self.opcode}`{reason}")
 
     def take(self, *choices: str) -> str | None:
         """Remove and return the first modifier that is one of `choices`."""
@@ -188,21 +123,10 @@ class Op:
     def space(self) -> str:
         return _SPACES.get(self.take(*_SPACES) or "", "generic")
 
-    @staticmethod
-    def vector(text: str) -> list[str]:
-        return text.strip("{}()").split(",")
-
     def integer(self, text: str) -> int:
         if text.startswith("%"):
             raise self.unsupported("a register where a constant is usual")
         return parse_integer(text)
-
-    def slot(self, text: str) -> int:
-        return self.function.slots[text]
-
-    def width(self, text: str) -> int:
-        """The size of a register in bytes."""
-        return self.function.widths[self.slot(text)]
 
     def reader(self, text: str, kind: str) -> Reader:
         dtype = DTYPES[kind]
@@ -213,7 +137,7 @@ class Op:
             wide, narrow = f"u{self.function.widths[slot]}", f"u{dtype.itemsize}"
             return lambda m: m.registers[slot].view(wide).astype(narrow).view(dtype)
 
-        def read(m: "Machine") -> Array:
+        def read(m: Machine) -> Array:
             value = m.registers[slot]
             return value if value.dtype is dtype else value.view(dtype)
 
@@ -236,7 +160,7 @@ class Op:
         if name in self.function.stack:
             extra += self.function.stack[name]
             return lambda m: np.full((1, 1, 1), m.frame.base + extra, dtype)
-        if (address := self.function.kernel.address_of(name)) is None:
+        if (address := self.kernel.address_of(name)) is None:
             raise self.unsupported(f"operand {text}")
         return self.reader(str(address + extra), kind)
 
@@ -251,7 +175,7 @@ class Op:
             return lambda m, value: None
         slot = self.slot(text.strip("{}"))
 
-        def write(m: "Machine", value: Array) -> None:
+        def write(m: Machine, value: Array) -> None:
             if m.preserved and m.preserved >> slot & 1:
                 value = np.where(m.mask, value, m.registers[slot].view(value.dtype))
             m.registers[slot] = value
@@ -285,3 +209,7 @@ class Op:
             a, b, c = reads
             return lambda m: write(m, function(a(m), b(m), c(m)))
         return lambda m: write(m, function(*[read(m) for read in reads]))
+
+
+def op_at(m: Machine, position: Position) -> Op:
+    return cast(Op, m.frames[position[:-1]].function.ops[position[-1]])

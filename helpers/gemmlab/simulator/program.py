@@ -4,12 +4,15 @@ import math
 import threading
 from collections.abc import Sequence
 
-from . import instructions, matrix  # noqa: F401  (importing them registers their decoders)
-from .counters import Counts
-from .kernel import Globals, Kernel
-from .launch import Dimensions, Launch
-from .ptx import Definition, Module
-from .rehearsal import Rehearsals
+from . import instructions  # noqa: F401  (importing it registers the decoders)
+from .counting.counters import Counts
+from .execution.batches import run_launch
+from .execution.rehearsal import Rehearsals
+from .machine.grid import Dimensions
+from .machine.kernel import Globals, Kernel
+from .machine.launch import Launch
+from .ops import Op
+from .ptx.syntax import Definition, Module
 
 _MAX_BLOCK_THREADS = 1024
 
@@ -44,7 +47,7 @@ class Program:
             launch = Launch(kernel, grid, block, shared, count, multiprocessors)
             case = name, params, grid, block, shared, multiprocessors, self._globals
             stray = self._rehearsals.run(*case) if self._rehearsals else None
-            launch.run()
+            run_launch(launch)
             if stray:
                 raise stray
         return launch.counter.result() if launch.counter else None
@@ -56,7 +59,7 @@ class Program:
             }
             if name not in kernels:
                 raise ValueError(f"no kernel is named {name!r}; there are: {', '.join(kernels)}")
-            self._kernels[name] = Kernel(self._module, self._globals, kernels[name])
+            self._kernels[name] = Kernel(self._module, self._globals, kernels[name], Op)
         return self._kernels[name]
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.patches import Patch
 
-from gemmlab.simulator.matrix.fragments import WARP, fragment
+from gemmlab.simulator.instructions.matrix.fragments import WARP, fragment
 from gemmlab.teaching.draw.shapes import TINTS, box, cells, number_sides
 from gemmlab.teaching.style import Picture, new_figure, styled
 

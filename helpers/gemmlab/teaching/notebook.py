@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from gemmlab.runtime.notices import notebook_shell
+from gemmlab.teaching.failures import show_wrong_elements
 
 
 def install() -> None:
@@ -31,19 +32,6 @@ def _attempt(line: str, code: str) -> object:
     from gemmlab.teaching.exercises.workbook import run_cell
 
     return run_cell(line, code, notebook_shell().get_parent().get("metadata", {}).get("cellId"))
-
-
-def show_wrong_elements(error: BaseException | None) -> None:
-    """In a notebook, draw the map of a failed check, unless every element is wrong."""
-    wrong = getattr(error, "wrong", None)
-    if not isinstance(error, AssertionError) or wrong is None or wrong.all():
-        return
-    if notebook_shell():
-        from IPython.display import display
-
-        from gemmlab.teaching.draw import wrong_elements
-
-        display(wrong_elements(error))
 
 
 @contextmanager

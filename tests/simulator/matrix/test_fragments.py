@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gemmlab.simulator.matrix.fragments import fragment, product_names
+from gemmlab.simulator.instructions.matrix.fragments import fragment, product_names
 
 
 def test_every_element_of_every_operand_has_a_holder():

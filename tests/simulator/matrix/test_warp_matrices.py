@@ -42,21 +42,21 @@ def test_an_mma_that_is_not_modelled_is_named(opcode, registers):
 
 LDMATRIX = """
 #define LDMATRIX "ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%0}, [%1];"
-extern "C" __global__ void k(unsigned* d, int pitch, int words, int sync) {
+extern "C" __global__ void k(unsigned* d, int stride, int words, int sync) {
   __shared__ __align__(16) unsigned tile[256];
   for (int i = threadIdx.x; i < words; i += 64) tile[i] = i; // fill
   if (sync) __syncthreads();
-  unsigned row = __cvta_generic_to_shared(tile) + threadIdx.x % 32 * pitch;
+  unsigned row = __cvta_generic_to_shared(tile) + threadIdx.x % 32 * stride;
   asm volatile(LDMATRIX : "=r"(d[threadIdx.x]) : "r"(row) : "memory"); // load
 }"""
 
 
-@pytest.mark.parametrize(("pitch", "wavefronts"), [(16, 1), (32, 2), (128, 8), (144, 1)])
-def test_ldmatrix_reads_eight_rows_and_ignores_the_other_addresses(pitch, wavefronts):
+@pytest.mark.parametrize(("stride", "wavefronts"), [(16, 1), (32, 2), (128, 8), (144, 1)])
+def test_ldmatrix_reads_eight_rows_and_ignores_the_other_addresses(stride, wavefronts):
     d = np.zeros(64, np.uint32)
-    counts = run(LDMATRIX, d, pitch, 256, 1, block=64, count=True)
+    counts = run(LDMATRIX, d, stride, 256, 1, block=64, count=True)
     lane = np.arange(64) % 32
-    assert np.array_equal(d, lane // 4 * pitch // 4 + lane % 4)
+    assert np.array_equal(d, lane // 4 * stride // 4 + lane % 4)
     assert counts.totals["shared_load_wavefronts"] == 2 * wavefronts
 
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from gemmlab.simulator import traffic
-from gemmlab.simulator.tensor_map import SIZE, decode_tensor_map
+from gemmlab.simulator.counting import traffic
+from gemmlab.simulator.memory.tensor_map import SIZE, decode_tensor_map
 
 from ..launch import WARP, Buffer, CannotEstimate
 from ..sass import Instruction

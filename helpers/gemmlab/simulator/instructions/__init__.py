@@ -1,4 +1,4 @@
-"""The decoders of all but the matrix instructions. Importing a module registers its own."""
+"""The decoders of all instructions. Importing a module registers its own."""
 
 from . import (
     atomics,
@@ -12,6 +12,7 @@ from . import (
     copies,
     floating,
     integer,
+    matrix,
     mbarrier,
     moves,
     warp,
@@ -29,6 +30,7 @@ __all__ = [
     "copies",
     "floating",
     "integer",
+    "matrix",
     "mbarrier",
     "moves",
     "warp",

@@ -1,21 +1,24 @@
 """Atomics and fences. Threads that hit the same address take turns in thread order."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .. import access
+from gemmlab.findings import Kind
+
+from ..checks.mbarriers import mbarriers_of
+from ..checks.shadow import shadow_of
+from ..checks.unset import memory as unset
+from ..machine import Machine
+from ..machine.addressing import locate
+from ..machine.stamps import STRONG
 from ..masks import Array, Mask
-from ..ops import DTYPES, Op, Run, instruction
-from ..ordering import STRONG
-from ..regions import Place, locate
-from ..unset import memory as unset
+from ..memory.regions import Place
+from ..ops import Op, Run, instruction
+from ..ptx.types import DTYPES
+from . import access
 from .moves import take_scope
 from .packing import stack
-
-if TYPE_CHECKING:
-    from ..machine import Machine
 
 Update = Callable[..., Array]
 
@@ -75,20 +78,20 @@ def _apply_in_turn(rows: Array, index: Array, update: Update, operands: list[Arr
     return found
 
 
-def update_at(
-    m: "Machine", place: Place, who: Array, update: Update, operands: list[Array]
-) -> Array:
+def update_at(m: Machine, place: Place, who: Array, update: Update, operands: list[Array]) -> Array:
     """Apply an atomic update with these operands, whose last axis is a vector's elements."""
     region, (*shape, count) = place.region, np.broadcast_shapes(*(each.shape for each in operands))
     if region is m.local:
-        raise m.fault("an atomic cannot work on a thread's local memory", place.mask)
+        raise m.fault(
+            Kind.ADDRESS_SPACE, "an atomic cannot work on a thread's local memory", place.mask
+        )
     if update is not UPDATES["exch"]:
         unset.check_updated(m, place)
     write = access.begin_write(m, place, who | STRONG, tuple(shape))
     unset.stored(m, write, None)
-    region.shadow.write(m, place, write.index, write.stamp)
+    shadow_of(region).write(m, place, write.index, write.stamp)
     if m.launch.counter:
-        m.launch.counter.access(m, place, who, is_store=True)
+        m.launch.counter.access(m.op, place, who, is_store=True)
     rows = region.rows(operands[0].dtype, count)
     before = rows[write.index].tobytes()
     found = _apply_in_turn(rows, write.index, update, [write.select(each) for each in operands])
@@ -113,9 +116,9 @@ def _atomic(op: Op) -> Run:
     # Only a thread that looks at the old value can be waiting for another.
     is_used = any(op.function.live_at(op.index + 1) >> slot & 1 for slot in op.writes)
 
-    def run(m: "Machine") -> None:
+    def run(m: Machine) -> None:
         if releases:
-            m.launch.flags.publish(m, scope)
+            m.clocks.fence(scope)
         operands = [stack([read(m) for read in vector]).view(dtype) for vector in reads]
         found = np.zeros((), dtype)
         for place in locate(m, space, address(m), len(reads[0]) * DTYPES[kind].itemsize, m.mask):
@@ -134,10 +137,10 @@ def _fence(op: Op) -> Run:
     op.ignore("sc", "acq_rel", "release", "acquire")
     spans_cluster, scope = "cta" not in op.modifiers, take_scope(op)
 
-    def run(m: "Machine") -> None:
-        m.launch.flags.publish(m, scope)
+    def run(m: Machine) -> None:
+        m.clocks.fence(scope)
         if spans_cluster:
-            m.mbarriers.publish()
+            mbarriers_of(m).publish()
 
     return run
 
@@ -145,7 +148,7 @@ def _fence(op: Op) -> Run:
 @instruction("fence.mbarrier_init")
 def _fence_new_barriers(op: Op) -> Run:
     op.ignore("release", "cluster")
-    return lambda m: m.mbarriers.publish()
+    return lambda m: mbarriers_of(m).publish()
 
 
 @instruction("fence.proxy")
@@ -153,8 +156,8 @@ def _proxy_fence(op: Op) -> Run:
     covers_shared = op.modifiers[0] == "async" and "global" not in op.modifiers
     op.modifiers.clear()
 
-    def run(m: "Machine") -> None:
+    def run(m: Machine) -> None:
         if covers_shared:
-            m.clocks.proxy_fenced[m.clocks.warps_of(m.mask)[0]] = m.launch.tick(op)
+            m.clocks.proxy_fenced[m.clocks.warps_of(m.mask)[0]] = m.launch.note_event(op)
 
     return run

@@ -1,21 +1,21 @@
 """The numbered barriers of a block. Threads that have exited count as arrived."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
-from ..divergence import Strays, check_same_barrier
+from gemmlab.findings import Kind
+
+from ..checks.divergence import Strays, check_same_barrier
+from ..checks.shadow import settle
+from ..machine import Machine
+from ..machine.batch import Cause
 from ..masks import ALL, NONE, WARP, Array, Mask, any_lane, expand, first_of, simplify, some, split
 from ..ops import Gate, Op, Reader, Run, instruction
-
-if TYPE_CHECKING:
-    from ..machine import Machine
 
 _BARRIERS_PER_BLOCK = 16
 _DIVERGED_WARP = "divergent barrier: other lanes of this warp are waiting somewhere else"
 
 
-def _whole_warps(m: "Machine", mask: Mask) -> Mask:
+def _whole_warps(m: Machine, mask: Mask) -> Mask:
     """The threads of `mask` whose warp has no living thread outside it."""
     if mask.shape[2] == 1:
         return mask
@@ -25,7 +25,7 @@ def _whole_warps(m: "Machine", mask: Mask) -> Mask:
 class _Meeting:
     """One numbered barrier, in every block of the batch."""
 
-    def __init__(self, m: "Machine") -> None:
+    def __init__(self, m: Machine) -> None:
         self.m = m
         self.waiting = NONE  # threads
         self.released = NONE  # threads that have yet to notice
@@ -72,12 +72,14 @@ class _Meeting:
 
 
 class _Meetings(dict[int, _Meeting]):
-    def __init__(self, m: "Machine") -> None:
+    def __init__(self, m: Machine) -> None:
         self.m = m
 
     def __missing__(self, number: int) -> _Meeting:
         if number >= _BARRIERS_PER_BLOCK:
-            raise self.m.fault(f"barrier {number} does not exist: a block has 0 to 15")
+            raise self.m.fault(
+                Kind.INVALID_OPERAND, f"barrier {number} does not exist: a block has 0 to 15"
+            )
         self[number] = _Meeting(self.m)
         return self[number]
 
@@ -101,18 +103,18 @@ class _BlockBarrier(Gate):
         is_first = op.operands[op.name.endswith("red")] == "0"
         self.is_syncthreads = self.is_aligned and is_first and count is None
 
-    def awaiting_block(self, m: "Machine") -> Mask:
+    def awaiting_block(self, m: Machine) -> Mask:
         meeting = m.state(_Meetings).get(0)
         return meeting.waiting if self.is_syncthreads and meeting else NONE
 
-    def admit(self, m: "Machine") -> Mask:
+    def admit(self, m: Machine) -> Mask:
         meetings = m.state(_Meetings)
         everyone = m.mask is m.alive or not some(m.alive & ~m.mask)
         idle = all(each.waiting is NONE and each.released is NONE for each in meetings.values())
         if everyone and idle and not (self.count or self.vote):
             m.clocks.join_blocks(slice(None))
             if m.launch.cluster_size == 1:
-                m.clocks.settle(m.launch.time)
+                settle(m, m.launch.time)
             return ALL
 
         if self.is_syncthreads:
@@ -127,7 +129,7 @@ class _BlockBarrier(Gate):
             m.state(Strays).watch(self.op, meetings.released)
         return admitted
 
-    def _sign_in(self, m: "Machine", meeting: _Meeting, new: Mask) -> None:
+    def _sign_in(self, m: Machine, meeting: _Meeting, new: Mask) -> None:
         if self.is_aligned:
             new = _whole_warps(m, new)
         if new is not NONE:
@@ -139,13 +141,13 @@ class _BlockBarrier(Gate):
         if (complete := split(complete, meeting.arrived[..., None])[1]) is not NONE:
             meeting.arrive(complete, self.count(m) if self.count else None)
 
-    def explain(self, m: "Machine") -> str:
+    def explain(self, m: Machine) -> Cause:
         if self.is_aligned and some(m.mask & ~_whole_warps(m, m.mask)):
-            return _DIVERGED_WARP
+            return Kind.DIVERGENCE, _DIVERGED_WARP
         block, number = first_of(m.mask, m.blocks, self.number(m))
         meeting = m.state(_Meetings)[number]
         wanted = meeting.wanted[block] * WARP or m.launch.block_size
-        return (
+        return Kind.DEADLOCK, (
             f"deadlock: barrier {number} waits for {wanted} threads, "
             f"and only {meeting.arrived[block].sum() * WARP} reach it"
         )
@@ -172,7 +174,7 @@ def _sync_and_count(op: Op) -> Run:
     number, count = _number_and_count(op, op.operands[1:-1])
     op.gate = _BlockBarrier(op, number, count, op.reader(op.operands[-1], "pred"))
 
-    def run(m: "Machine") -> None:
+    def run(m: Machine) -> None:
         tally = np.zeros((2, 1, 1, 1), np.uint32)
         for meeting, threads in m.state(_Meetings).of(number(m), m.mask):
             tally = np.where(threads, meeting.tally[..., None, None].astype(np.uint32), tally)
@@ -182,11 +184,11 @@ def _sync_and_count(op: Op) -> Run:
 
 
 class _WholeWarps(Gate):
-    def admit(self, m: "Machine") -> Mask:
+    def admit(self, m: Machine) -> Mask:
         return _whole_warps(m, m.mask)
 
-    def explain(self, m: "Machine") -> str:
-        return _DIVERGED_WARP
+    def explain(self, m: Machine) -> Cause:
+        return Kind.DIVERGENCE, _DIVERGED_WARP
 
 
 @instruction(*_names("arrive"))
@@ -195,7 +197,7 @@ def _arrive(op: Op) -> Run:
     op.gate = _WholeWarps()
     number, count = (op.reader(text, "u32") for text in op.operands)
 
-    def run(m: "Machine") -> None:
+    def run(m: Machine) -> None:
         for meeting, threads in m.state(_Meetings).of(number(m), m.mask):
             meeting.arrive(threads, count(m))
             meeting.complete()

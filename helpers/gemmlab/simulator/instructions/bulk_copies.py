@@ -3,25 +3,29 @@
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .. import access, tensor_map
-from ..groups import Groups
-from ..masks import ALL, Array, Mask, expand, first_of, some
-from ..memory import RANK_SHIFT
-from ..ops import DTYPES, Op, Reader, Run, instruction
-from ..ordering import PENDING, with_time
-from ..regions import Place, locate
-from ..rounding import to_tf32
-from ..shadow import Read
-from ..tensor_map import CHUNK
-from ..unset import memory as unset
-from .atomics import UPDATES, update_at
+from gemmlab.findings import Kind
 
-if TYPE_CHECKING:
-    from ..machine import Machine
+from ..checks.mbarriers import mbarriers_of
+from ..checks.reads import Read
+from ..checks.shadow import restamp, shadow_of
+from ..checks.unset import memory as unset
+from ..machine import Machine
+from ..machine.addressing import in_blocks, locate
+from ..machine.groups import Groups
+from ..machine.stamps import PENDING, with_time
+from ..masks import ALL, Array, Mask, expand, first_of, some
+from ..memory import tensor_map
+from ..memory.allocations import RANK_SHIFT
+from ..memory.regions import Place, Write
+from ..memory.tensor_map import CHUNK
+from ..ops import Op, Reader, Run, instruction
+from ..ptx.types import DTYPES
+from . import access
+from .atomics import UPDATES, update_at
+from .rounding import to_tf32
 
 _BYTE = np.dtype(np.uint8)
 
@@ -31,17 +35,19 @@ class _BulkReads(Groups):
 
     latest: Op
 
-    def __init__(self, m: "Machine") -> None:
+    def __init__(self, m: Machine) -> None:
         super().__init__(m)
         m.on_exit = self._check_exit
 
-    def _check_exit(self, m: "Machine") -> None:
+    def _check_exit(self, m: Machine) -> None:
         if some(early := self.unfinished() & ~m.running_blocks()[:, None, None]):
             text = (
                 "missing wait: the block exits, and gives up its shared memory, while this store "
                 "may still be reading it. Commit its group, then run cp.async.bulk.wait_group.read."
             )
-            raise m.fault_of(first_of(early, m.thread_stamps)[0], text, self.latest)
+            raise m.fault_of(
+                Kind.MISSING_WAIT, first_of(early, m.thread_stamps)[0], text, self.latest
+            )
 
 
 class _BulkWrites(Groups):
@@ -51,7 +57,7 @@ class _BulkWrites(Groups):
 class _Issuer:
     """The thread that issues a copy."""
 
-    def __init__(self, m: "Machine", thread: tuple[int, ...]) -> None:
+    def __init__(self, m: Machine, thread: tuple[int, ...]) -> None:
         self.m, self.thread, self.block = m, thread, thread[0]
         self.who = self.pick(m.thread_stamps)
 
@@ -76,13 +82,13 @@ class _Issuer:
     def shared_place(self, block: int, addresses: Array) -> Place:
         span = range(int(addresses.min()), int(addresses.max()) + CHUNK)
         start = np.full((1, 1, 1), block * self.m.shared.stride)
-        return self.m.shared.place_from(self.m, start, addresses[None, None], CHUNK, ALL, span)
+        return in_blocks(self.m, start, addresses[None, None], CHUNK, ALL, span)
 
     def read(self, place: Place) -> Read:
-        return Read(place, self.who, ALL, self.m.launch.tick(self.m.op))
+        return Read(place, self.who, ALL, self.m.launch.note_event(self.m.op))
 
 
-def _issuers(m: "Machine") -> Iterator[_Issuer]:
+def _issuers(m: Machine) -> Iterator[_Issuer]:
     """Each active thread in turn, as the only active one."""
     mask = m.mask
     for thread in np.argwhere(expand(mask, m.shape)).tolist():
@@ -102,11 +108,12 @@ class _Box:
     alignment: int  # of that start
     element: str = "u8"
 
-    def shared_addresses(self, m: "Machine", start: int) -> Array:
+    def shared_addresses(self, m: Machine, start: int) -> Array:
         if start % self.alignment:
             raise m.fault(
+                Kind.MISALIGNED,
                 f"misaligned address: this copy needs shared memory aligned to {self.alignment} "
-                f"bytes, and this is {start % self.alignment} past that"
+                f"bytes, and this is {start % self.alignment} past that",
             )
         return self.in_shared(start)
 
@@ -117,7 +124,10 @@ def _run_of_bytes(op: Op, text: str) -> Callable[[_Issuer], _Box]:
     def box(issuer: _Issuer) -> _Box:
         nbytes = issuer.value(length)
         if nbytes % CHUNK or not 0 < nbytes < 1 << RANK_SHIFT:
-            raise issuer.m.fault(f"a bulk copy moves a positive multiple of 16 bytes, not {nbytes}")
+            raise issuer.m.fault(
+                Kind.INVALID_OPERAND,
+                f"a bulk copy moves a positive multiple of 16 bytes, not {nbytes}",
+            )
         offsets = np.arange(0, nbytes, CHUNK)
         sizes = np.full(len(offsets), CHUNK)
         return _Box(issuer.value(address) + offsets, sizes, lambda start: start + offsets, CHUNK)
@@ -136,9 +146,15 @@ def _box_of_tensor(op: Op, text: str) -> Callable[[_Issuer], _Box]:
         tensor = _read_tensor_map(m, issuer.value(address))
         corner = [issuer.value(read) for read in readers]
         if len(corner) != len(tensor.shape):
-            raise m.fault(f"a {len(corner)}-D copy is given a {len(tensor.shape)}-D tensor map")
+            raise m.fault(
+                Kind.INVALID_OPERAND,
+                f"a {len(corner)}-D copy is given a {len(tensor.shape)}-D tensor map",
+            )
         if corner[0] * tensor.element_size % CHUNK:
-            raise m.fault(f"misaligned address: column {corner[0]} is no multiple of 16 bytes in")
+            raise m.fault(
+                Kind.MISALIGNED,
+                f"misaligned address: column {corner[0]} is no multiple of 16 bytes in",
+            )
         addresses, sizes = tensor.chunks(corner)
         return _Box(
             addresses,
@@ -151,14 +167,17 @@ def _box_of_tensor(op: Op, text: str) -> Callable[[_Issuer], _Box]:
     return box
 
 
-def _read_tensor_map(m: "Machine", address: int) -> tensor_map.TensorMap:
+def _read_tensor_map(m: Machine, address: int) -> tensor_map.TensorMap:
     halves = address + np.array([[[0, tensor_map.SIZE // 2]]])
     (place,) = locate(m, "generic", halves, tensor_map.SIZE // 2, ALL)
     if place.region.space != "global":
-        raise m.fault("a tensor map must be in global memory or a __grid_constant__ parameter")
+        raise m.fault(
+            Kind.ADDRESS_SPACE,
+            "a tensor map must be in global memory or a __grid_constant__ parameter",
+        )
     data = place.region.rows(_BYTE, place.width)[place.index].tobytes()
     if (tensor := tensor_map.decode_tensor_map(data)) is None:
-        raise m.fault("this copy is given something other than a tensor map")
+        raise m.fault(Kind.INVALID_OPERAND, "this copy is given something other than a tensor map")
     return tensor
 
 
@@ -183,7 +202,7 @@ def _load(op: Op, describe: Callable[[_Issuer], _Box]) -> Run:
     target, barrier = op.address(op.operands[0], "shared"), op.address(op.operands[2], "shared")
     multicast = op.reader(op.operands[3], "b16") if op.take("multicast::cluster") else None
 
-    def run(m: "Machine") -> None:
+    def run(m: Machine) -> None:
         deliveries = []
         for issuer in _issuers(m):
             box = describe(issuer)
@@ -197,19 +216,22 @@ def _load(op: Op, describe: Callable[[_Issuer], _Box]) -> Run:
             elif barrier_block == block:
                 blocks = [block]
             else:
-                raise m.fault("a copy's mbarrier must be in the block that receives the data")
+                raise m.fault(
+                    Kind.INVALID_OPERAND,
+                    "a copy's mbarrier must be in the block that receives the data",
+                )
             addresses = box.shared_addresses(m, start)
             for block in blocks:
-                signal = m.mbarriers.find(block, offset, issuer.who)
+                signal = mbarriers_of(m).find(block, offset, issuer.who)
                 place = issuer.shared_place(block, addresses)
                 write = access.store_at(m, place, issuer.who, values, counted=False)
                 deliveries.append((write, signal, values.nbytes))
         # The writes were checked as the issuers' own. From now on only the mbarrier orders them.
         for write, signal, nbytes in deliveries:
-            stamp = m.mbarriers.vouch(signal, m.clocks.advance())
-            write.restamp(np.full_like(write.stamp, stamp))
-            m.mbarriers.deliver(signal, nbytes)
-        m.shared.shadow.skip_judging(m)
+            stamp = mbarriers_of(m).vouch(signal, m.clocks.advance())
+            restamp(write, np.full_like(write.stamp, stamp))
+            mbarriers_of(m).deliver(signal, nbytes)
+        shadow_of(m.shared).skip_judging(m)
 
     return run
 
@@ -220,7 +242,7 @@ def _store(op: Op, describe: Callable[[_Issuer], _Box]) -> Run:
     update, kind = op.take(*UPDATES), op.take(*DTYPES)
     op.ignore("noftz")
 
-    def run(m: "Machine") -> None:
+    def run(m: Machine) -> None:
         for issuer in _issuers(m):
             box = describe(issuer)
             block, start = issuer.block_and_offset(source)
@@ -243,15 +265,15 @@ def _store(op: Op, describe: Callable[[_Issuer], _Box]) -> Run:
     return run
 
 
-def _write_until_waited(issuer: _Issuer, write: access.Write) -> None:
+def _write_until_waited(issuer: _Issuer, write: Write) -> None:
     m, op = issuer.m, issuer.m.op
-    m.launch.judge_writes(m)
-    write.restamp(write.stamp | PENDING)
+    m.clocks.judge_writes()
+    restamp(write, write.stamp | PENDING)
 
     def finish(due: Mask) -> None:
         if issuer.pick(due):
-            write.restamp(with_time(write.stamp, m.launch.tick(op)))
-            write.place.region.shadow.skip_judging(m)
+            restamp(write, with_time(write.stamp, m.launch.note_event(op)))
+            shadow_of(write.place.region).skip_judging(m)
 
     m.state(_BulkWrites).add(m.mask, finish)
 
@@ -271,7 +293,7 @@ def _copy(op: Op) -> Run:
 
 @instruction("cp.async.bulk.commit_group")
 def _commit(op: Op) -> Run:
-    def run(m: "Machine") -> None:
+    def run(m: Machine) -> None:
         m.state(_BulkReads).commit(m.mask)
         m.state(_BulkWrites).commit(m.mask)
 
@@ -282,8 +304,8 @@ def _commit(op: Op) -> Run:
 def _wait(op: Op) -> Run:
     only_reads, allowed = op.take("read"), op.integer(op.operands[0])
 
-    def run(m: "Machine") -> None:
-        m.launch.judge_writes(m)
+    def run(m: Machine) -> None:
+        m.clocks.judge_writes()
         m.state(_BulkReads).wait(m.mask, allowed)
         if not only_reads:
             m.state(_BulkWrites).wait(m.mask, allowed)

@@ -1,21 +1,22 @@
 """The cluster barrier."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
+from gemmlab.findings import Kind
+
+from ..checks.mbarriers import mbarriers_of
+from ..checks.shadow import settle
+from ..machine import Machine
+from ..machine.batch import Cause
+from ..machine.stamps import MAX_SLOTS
 from ..masks import Array, Mask, any_lane, expand
 from ..ops import Gate, Op, Run, instruction
-from ..ordering import MAX_SLOTS
-
-if TYPE_CHECKING:
-    from ..machine import Machine
 
 
 class _ClusterMeeting:
     """Each thread's arrivals and waits are counted; a wait needs that many arrivals of all."""
 
-    def __init__(self, m: "Machine") -> None:
+    def __init__(self, m: Machine) -> None:
         self.m = m
         self.arrivals = np.zeros(m.shape, int)
         self.waits = np.zeros(m.shape, int)
@@ -33,14 +34,17 @@ class _ClusterMeeting:
 
 
 class _ClusterBarrier(Gate):
-    def admit(self, m: "Machine") -> Mask:
+    def admit(self, m: Machine) -> Mask:
         meeting, size = m.state(_ClusterMeeting), m.launch.cluster_size
         arrivals = np.where(m.alive, meeting.arrivals, np.iinfo(int).max)
         rounds = arrivals.reshape(m.shape[0] // size, -1).min(1).repeat(size)
         return meeting.waits < rounds[:, None, None]
 
-    def explain(self, m: "Machine") -> str:
-        return "deadlock: some threads of the cluster never arrive at this cluster barrier"
+    def explain(self, m: Machine) -> Cause:
+        return (
+            Kind.DEADLOCK,
+            "deadlock: some threads of the cluster never arrive at this cluster barrier",
+        )
 
 
 @instruction("barrier.cluster.arrive")
@@ -48,9 +52,9 @@ def _arrive_in_cluster(op: Op) -> Run:
     op.ignore("release", "aligned")
     is_relaxed = op.take("relaxed")
 
-    def run(m: "Machine") -> None:
+    def run(m: Machine) -> None:
         if not is_relaxed:
-            m.mbarriers.publish()
+            mbarriers_of(m).publish()
         meeting = m.state(_ClusterMeeting)
         for turn in np.unique(meeting.arrivals[expand(m.mask, m.shape)]).tolist():
             meeting.gather(turn, m.mask & (meeting.arrivals == turn))
@@ -65,7 +69,7 @@ def _wait_for_cluster(op: Op) -> Run:
     op.ignore("acquire", "aligned")
     op.gate = _ClusterBarrier()
 
-    def run(m: "Machine") -> None:
+    def run(m: Machine) -> None:
         meeting, slots = m.state(_ClusterMeeting), m.clocks.known.shape[-1]
         exited = ~any_lane(m.alive)
         for turn in np.unique(meeting.waits[expand(m.mask, m.shape)]).tolist():
@@ -75,7 +79,7 @@ def _wait_for_cluster(op: Op) -> Run:
             knowledge = meeting.knowledge[turn][blocks // m.launch.cluster_size, :, :slots]
             m.clocks.acquire(threads, knowledge)
             if m.mask is m.alive:
-                m.clocks.settle(meeting.first_arrival[turn])
+                settle(m, meeting.first_arrival[turn])
         meeting.waits += m.mask
 
     return run

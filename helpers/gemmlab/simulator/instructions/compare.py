@@ -1,18 +1,16 @@
 """Comparisons and selections."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..machine import Machine
 from ..masks import Array
-from ..ops import DTYPES, Op, Run, instruction
-from ..rounding import flush_subnormals
+from ..ops import Op, Run, instruction
+from ..ptx.types import DTYPES
 from .floating import FLOATS
 from .packing import pack, unpack
-
-if TYPE_CHECKING:
-    from ..machine import Machine
+from .rounding import flush_subnormals
 
 Test = Callable[[Array, Array], Array]
 
@@ -62,7 +60,7 @@ def _set_predicate(op: Op) -> Run:
     a, b, *others = op.readers(kind, kind, *["pred"] * bool(combine))
     writes = [op.writer(text, "pred") for text in op.operands[0].split("|")]
 
-    def run(m: "Machine") -> None:
+    def run(m: Machine) -> None:
         holds = test(a(m), b(m))
         results = [holds[..., 0], holds[..., 1]] if holds.ndim == 4 else [holds, ~holds]
         if combine:

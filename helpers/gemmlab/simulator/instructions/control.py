@@ -1,20 +1,21 @@
 """Branches, calls and the end of a thread."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
+from gemmlab.findings import Kind
+
+from ..checks.unset import registers as unset
+from ..machine import Machine
+from ..machine.batch import Frame
 from ..masks import Array, Mask, expand, simplify
-from ..memory import CODE_WINDOW, WINDOW_BITS
+from ..memory.allocations import CODE_WINDOW, WINDOW_BITS
 from ..ops import Op, Run, instruction
-from ..ptx import Variable
+from ..ptx.function import Instruction
+from ..ptx.syntax import Variable
 from .library import LIBRARY
 
-if TYPE_CHECKING:
-    from ..machine import Frame, Machine
 
-
-def _each_value(m: "Machine", values: Array) -> list[tuple[int, Mask]]:
+def _each_value(m: Machine, values: Array) -> list[tuple[int, Mask]]:
     """The distinct values of the active threads, each with the threads that hold it."""
     distinct = np.unique(expand(values, m.shape)[expand(m.mask, m.shape)])
     return [(int(value), simplify(m.mask & (values == value))) for value in distinct]
@@ -25,7 +26,7 @@ def _branch(op: Op) -> Run:
     op.ignore("uni")
     op.jumps = True
     target = op.function.labels[op.operands[0]]
-    return lambda m: m.scheduler.jump(target, m.mask)
+    return lambda m: m.control.jump(target, m.mask)
 
 
 @instruction("brx.idx")
@@ -35,16 +36,20 @@ def _branch_by_table(op: Op) -> Run:
     labels = op.operands[1:]
     choice = op.reader(op.operands[0], "u32")
 
-    def run(m: "Machine") -> None:
+    def run(m: Machine) -> None:
         for value, threads in _each_value(m, choice(m)):
             if value >= len(labels):
-                raise m.fault(f"out of bounds: entry {value} of a table of labels", threads)
-            m.scheduler.jump(op.function.labels[labels[value]], threads)
+                raise m.fault(
+                    Kind.OUT_OF_BOUNDS,
+                    f"out of bounds: entry {value} of a table of labels",
+                    threads,
+                )
+            m.control.jump(op.function.labels[labels[value]], threads)
 
     return run
 
 
-def _call_operands(op: Op) -> tuple[list[str], str, list[str]]:
+def _call_operands(op: Instruction) -> tuple[list[str], str, list[str]]:
     """The results, the target and the arguments."""
     operands = list(op.operands)
     results = op.vector(operands.pop(0)) if operands[0][0] == "(" else []
@@ -52,13 +57,13 @@ def _call_operands(op: Op) -> tuple[list[str], str, list[str]]:
     return results, operands[0], op.vector(operands[1]) if has_arguments else []
 
 
-def _on_stack(frame: "Frame", name: str, size: int) -> slice:
+def _on_stack(frame: Frame, name: str, size: int) -> slice:
     start = frame.base + frame.function.stack[name]
     return slice(start, start + size)
 
 
 def _pair_up(
-    caller: "Frame", names: list[str], callee: "Frame", variables: list[Variable]
+    caller: Frame, names: list[str], callee: Frame, variables: list[Variable]
 ) -> list[tuple[slice, slice]]:
     """The caller's and the callee's copy of each parameter."""
     return [
@@ -71,10 +76,10 @@ def _pair_up(
 def _call(op: Op) -> Run:
     op.ignore("uni")
     results, target, arguments = _call_operands(op)
-    kernel = op.function.kernel
+    kernel = op.kernel
     if target in LIBRARY:
 
-        def call_library(m: "Machine") -> None:
+        def call_library(m: Machine) -> None:
             stacks = m.local.stacks
             LIBRARY[target](m, [stacks[..., _on_stack(m.frame, name, 8)] for name in arguments])
             for name in results:
@@ -88,13 +93,18 @@ def _call(op: Op) -> Run:
     op.jumps = True
     pointer, names = op.reader(target, "s64"), list(kernel.module.definitions)
 
-    def run(m: "Machine") -> None:
+    def run(m: Machine) -> None:
         for address, threads in _each_value(m, pointer(m)):
             number = address - (CODE_WINDOW << WINDOW_BITS)
             if not 0 <= number < len(names):
-                raise m.fault(f"call through {address:#x}, which is not a function", threads)
+                raise m.fault(
+                    Kind.INVALID_OPERAND,
+                    f"call through {address:#x}, which is not a function",
+                    threads,
+                )
             function = kernel.function(names[number])
-            callee = m.scheduler.call(function, number, threads)
+            callee = m.control.call(function, number, threads)
+            unset.start(callee, threads)
             parameters = function.definition.parameters
             for outer, inner in _pair_up(m.frame, arguments, callee, parameters):
                 m.local.copy(inner, outer, threads)
@@ -110,8 +120,8 @@ def _return(op: Op) -> Run:
     if op.name == "exit" or definition.is_kernel:
         return lambda m: m.retire()
 
-    def run(m: "Machine") -> None:
-        caller, call = m.scheduler.leave()
+    def run(m: Machine) -> None:
+        caller, call = m.control.leave()
         results = _call_operands(call)[0]
         for outer, inner in _pair_up(caller, results, m.frame, definition.results):
             m.local.copy(outer, inner, m.mask)
@@ -121,7 +131,7 @@ def _return(op: Op) -> Run:
 
 @instruction("trap", "brkpt")
 def _trap(op: Op) -> Run:
-    def run(m: "Machine") -> None:
-        raise m.fault("the kernel ran a trap instruction")
+    def run(m: Machine) -> None:
+        raise m.fault(Kind.TRAP, "the kernel ran a trap instruction")
 
     return run

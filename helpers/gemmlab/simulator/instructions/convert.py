@@ -5,9 +5,10 @@ from collections.abc import Callable
 import ml_dtypes
 import numpy as np
 
-from .. import rounding
 from ..masks import Array
-from ..ops import DTYPES, Op, Run, instruction
+from ..ops import Op, Run, instruction
+from ..ptx.types import DTYPES
+from . import rounding
 from .floating import FLOATS, Function, clamped
 from .integer import saturate
 from .packing import pack, stack, unpack

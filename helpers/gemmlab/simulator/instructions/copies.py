@@ -1,40 +1,44 @@
 """`cp.async`: each thread copies a few bytes from global to shared memory."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
-from .. import access
-from ..groups import Groups
+from gemmlab.findings import Kind
+
+from ..checks.mbarriers import mbarriers_of
+from ..checks.reads import Read
+from ..checks.shadow import restamp, shadow_of
+from ..checks.unset import memory as unset
+from ..machine import Machine
+from ..machine.addressing import locate
+from ..machine.groups import Groups
+from ..machine.stamps import PENDING, with_time
 from ..masks import ALL, NONE, Array, Mask, some, split
 from ..ops import Op, Reader, Run, instruction
-from ..ordering import PENDING, with_time
-from ..regions import locate
-from ..shadow import Read
-from ..unset import memory as unset
+from . import access
 from .mbarrier import barrier_address
-
-if TYPE_CHECKING:
-    from ..machine import Machine
 
 
 class _CopyGroups(Groups):
-    def __init__(self, m: "Machine") -> None:
+    def __init__(self, m: Machine) -> None:
         super().__init__(m)
         self.voucher: int | None = None  # the stamp for copies that an mbarrier takes over
 
 
-def _fetch(m: "Machine", address: Array, width: int, sizes: Array | None) -> Array:
+def _fetch(m: Machine, address: Array, width: int, sizes: Array | None) -> Array:
     """The bytes to copy: zeros after each thread's size. A size of 0 reads nothing."""
     if sizes is None or not some(m.mask & (sizes != width)):
         return access.load(m, "global", address, np.dtype(np.uint8), width)
     if some(too_many := m.mask & (sizes > width)):
-        raise m.fault(f"cp.async is asked to read more than the {width} bytes it copies", too_many)
+        raise m.fault(
+            Kind.INVALID_OPERAND,
+            f"cp.async is asked to read more than the {width} bytes it copies",
+            too_many,
+        )
     values = np.zeros((1, 1, 1, width), np.uint8)
     readers = split(m.mask, sizes > 0)[0]
     for place in locate(m, "global", address, width, readers, sizes) if readers is not NONE else []:
         unset.check_copied(m, place)
-        access.check_read(m, Read(place, m.thread_stamps, place.mask, m.launch.tick(m.op)))
+        access.check_read(m, Read(place, m.thread_stamps, place.mask, m.launch.note_event(m.op)))
         wanted = np.arange(width) < (sizes * place.mask)[..., None]
         values = values | place.region.rows(values.dtype, width).take(place.index, axis=0) * wanted
     return values
@@ -59,18 +63,18 @@ def _copy(op: Op) -> Run:
     width = op.integer(op.operands[2])
     sizes = _source_sizes(op, width)
 
-    def run(m: "Machine") -> None:
+    def run(m: Machine) -> None:
         values = _fetch(m, source(m), width, sizes(m) if sizes else None)
         (write,) = access.store(m, "shared", target(m), values)
-        m.launch.judge_writes(m)
-        write.restamp(write.stamp | PENDING)
+        m.clocks.judge_writes()
+        restamp(write, write.stamp | PENDING)
         groups = m.state(_CopyGroups)
 
         def finish(due: Mask) -> None:
             rows = slice(None) if due is ALL or due is write.place.mask else write.select(due)
-            landed = with_time(write.stamp, m.launch.tick(op))
-            write.restamp(np.full_like(landed, groups.voucher) if groups.voucher else landed, rows)
-            m.shared.shadow.skip_judging(m)
+            landed = with_time(write.stamp, m.launch.note_event(op))
+            restamp(write, np.full_like(landed, groups.voucher) if groups.voucher else landed, rows)
+            shadow_of(m.shared).skip_judging(m)
 
         groups.add(m.mask, finish)
 
@@ -86,8 +90,8 @@ def _commit(op: Op) -> Run:
 def _wait(op: Op) -> Run:
     allowed = op.integer(op.operands[0]) if op.operands else -1
 
-    def run(m: "Machine") -> None:
-        m.launch.judge_writes(m)
+    def run(m: Machine) -> None:
+        m.clocks.judge_writes()
         m.state(_CopyGroups).wait(m.mask, allowed)
 
     return run
@@ -97,13 +101,13 @@ def _wait(op: Op) -> Run:
 def _arrive_when_copied(op: Op) -> Run:
     counts, address = op.take("noinc"), barrier_address(op, op.operands[0])
 
-    def run(m: "Machine") -> None:
+    def run(m: Machine) -> None:
         groups = m.state(_CopyGroups)
-        for users in m.mbarriers.users(address(m)):
-            groups.voucher = m.mbarriers.vouch(users.barrier, m.clocks.advance())
+        for users in mbarriers_of(m).users(address(m)):
+            groups.voucher = mbarriers_of(m).vouch(users.barrier, m.clocks.advance())
             groups.wait(users.threads(), -1)
             groups.voucher = None
             if counts:
-                m.mbarriers.arrive(users, users.total(ALL))
+                mbarriers_of(m).arrive(users, users.total(ALL))
 
     return run

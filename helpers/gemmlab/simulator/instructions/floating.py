@@ -8,9 +8,10 @@ from functools import reduce
 
 import numpy as np
 
-from .. import rounding
 from ..masks import Array, some
-from ..ops import DTYPES, Op, Run, instruction
+from ..ops import Op, Run, instruction
+from ..ptx.types import DTYPES
+from . import rounding
 from .packing import on_pairs
 
 Function = Callable[..., Array]

@@ -1,17 +1,15 @@
 """Integer arithmetic. Names shared with floating point are handed on by their type."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..machine import Machine
 from ..masks import Array
-from ..ops import DTYPES, Op, Run, instruction
+from ..ops import Op, Run, instruction
+from ..ptx.types import DTYPES
 from .floating import decode_floating, is_floating
 from .packing import on_pairs, unpack
-
-if TYPE_CHECKING:
-    from ..machine import Machine
 
 
 def _divide(a: Array, b: Array) -> Array:
@@ -103,7 +101,7 @@ def _multiply_24(op: Op) -> Run:
 class _Carry:
     """The carry flag of each thread."""
 
-    def __init__(self, m: "Machine") -> None:
+    def __init__(self, m: Machine) -> None:
         self.flag = np.zeros((1, 1, 1), bool)
 
 
@@ -114,7 +112,7 @@ def _with_carry(op: Op) -> Run:
     reads, write = op.readers(*[kind] * (len(op.operands) - 1)), op.writer(op.operands[0], kind)
     unsigned = DTYPES["u" + kind[1:]]
 
-    def run(m: "Machine") -> None:
+    def run(m: Machine) -> None:
         carry, values = m.state(_Carry), [read(m) for read in reads]
         if product:
             values = [product(*values[:2]), values[2]]

@@ -4,16 +4,15 @@ import re
 import struct
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..budget import MAX_PRINTED
-from ..masks import Array, expand
-from ..memory import LOCAL_WINDOW, WINDOW_BITS, allocation_in
+from gemmlab.findings import Kind
 
-if TYPE_CHECKING:
-    from ..machine import Machine
+from ..budget import MAX_PRINTED
+from ..machine import Machine
+from ..masks import Array, expand
+from ..memory.allocations import LOCAL_WINDOW, WINDOW_BITS, allocation_in
 
 Thread = tuple[int, ...]
 
@@ -22,7 +21,7 @@ _SHORTEST_MESSAGE = 32  # a shorter one costs as much
 _INTEGER_CODES = {"hh": "b", "h": "h", None: "i"}
 
 
-def _bytes_from(m: "Machine", thread: Thread, address: int) -> Array:
+def _bytes_from(m: Machine, thread: Thread, address: int) -> Array:
     """Memory from a generic address to the end of whatever holds it."""
     window = address >> WINDOW_BITS
     if window == LOCAL_WINDOW:
@@ -32,7 +31,7 @@ def _bytes_from(m: "Machine", thread: Thread, address: int) -> Array:
     return np.empty(0, np.uint8)
 
 
-def _string(m: "Machine", thread: Thread, address: int) -> str:
+def _string(m: Machine, thread: Thread, address: int) -> str:
     text = _bytes_from(m, thread, address)[:MAX_PRINTED].tobytes()
     return text.partition(b"\0")[0].decode(errors="replace")
 
@@ -41,7 +40,7 @@ def _pointer(argument: Array, thread: Thread) -> int:
     return int.from_bytes(argument[thread].tobytes(), "little")
 
 
-def _format(m: "Machine", thread: Thread, template: str, data: bytes) -> str:
+def _format(m: Machine, thread: Thread, template: str, data: bytes) -> str:
     offset = 0
 
     def take(code: str) -> int:
@@ -49,7 +48,7 @@ def _format(m: "Machine", thread: Thread, template: str, data: bytes) -> str:
         size = max(struct.calcsize(code), 4)
         offset += -offset % size + size
         if offset > len(data):
-            raise m.fault(f"printf has too few arguments for {template!r}")
+            raise m.fault(Kind.INVALID_OPERAND, f"printf has too few arguments for {template!r}")
         return struct.unpack_from(code, data, offset - size)[0]
 
     def convert(found: re.Match[str]) -> str:
@@ -72,11 +71,11 @@ def _format(m: "Machine", thread: Thread, template: str, data: bytes) -> str:
     return _CONVERSION.sub(convert, template)
 
 
-def _active_threads(m: "Machine") -> list[Thread]:
+def _active_threads(m: Machine) -> list[Thread]:
     return [tuple(thread) for thread in np.argwhere(expand(m.mask, m.shape))]
 
 
-def _printf(m: "Machine", arguments: list[Array]) -> None:
+def _printf(m: Machine, arguments: list[Array]) -> None:
     """Output past the limit is dropped, as on a GPU."""
     launch, pieces = m.launch, []
     if launch.is_rehearsal or launch.printed >= MAX_PRINTED:
@@ -92,12 +91,14 @@ def _printf(m: "Machine", arguments: list[Array]) -> None:
     sys.stdout.write("".join(pieces))
 
 
-def _assertion_failed(m: "Machine", arguments: list[Array]) -> None:
+def _assertion_failed(m: Machine, arguments: list[Array]) -> None:
     thread = _active_threads(m)[0]
-    raise m.fault(f"assertion failed: {_string(m, thread, _pointer(arguments[0], thread))}")
+    raise m.fault(
+        Kind.ASSERTION, f"assertion failed: {_string(m, thread, _pointer(arguments[0], thread))}"
+    )
 
 
-LIBRARY: dict[str, Callable[["Machine", list[Array]], None]] = {
+LIBRARY: dict[str, Callable[[Machine, list[Array]], None]] = {
     "vprintf": _printf,
     "__assertfail": _assertion_failed,
 }

@@ -1,17 +1,15 @@
 """The `mbarrier` instructions."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
-from ..masks import ALL, NONE, Array, expand, first_of, simplify, split
-from ..mbarriers import MBarrier
-from ..memory import SHARED_WINDOW, WINDOW_BITS
-from ..ops import Op, Reader, Run, instruction
-from ..regions import locate
+from gemmlab.findings import Kind
 
-if TYPE_CHECKING:
-    from ..machine import Machine
+from ..checks.mbarriers import MBarrier, mbarriers_of
+from ..machine import Machine
+from ..machine.addressing import locate
+from ..masks import ALL, NONE, Array, expand, first_of, simplify, split
+from ..memory.allocations import SHARED_WINDOW, WINDOW_BITS
+from ..ops import Op, Reader, Run, instruction
 
 _MAX_COUNT = (1 << 20) - 1
 
@@ -28,15 +26,19 @@ def barrier_address(op: Op, text: str) -> Reader:
 def _initialise(op: Op) -> Run:
     address, count = barrier_address(op, op.operands[0]), op.reader(op.operands[1], "u32")
 
-    def run(m: "Machine") -> None:
+    def run(m: Machine) -> None:
         locate(m, "shared", address(m), 8, m.mask)
         active = expand(m.mask, m.shape)
         columns = (m.blocks, address(m), count(m), m.thread_stamps)
         rows = zip(*(expand(each, m.shape)[active].tolist() for each in columns), strict=True)
         for block, offset, arrivals, who in rows:
             if not 1 <= arrivals <= _MAX_COUNT:
-                raise m.fault_of(who, f"an mbarrier counts 1 to {_MAX_COUNT}, not {arrivals}")
-            m.mbarriers.initialise(block, offset, arrivals, who)
+                raise m.fault_of(
+                    Kind.INVALID_OPERAND,
+                    who,
+                    f"an mbarrier counts 1 to {_MAX_COUNT}, not {arrivals}",
+                )
+            mbarriers_of(m).initialise(block, offset, arrivals, who)
 
     return run
 
@@ -44,16 +46,16 @@ def _initialise(op: Op) -> Run:
 @instruction("mbarrier.inval")
 def _invalidate(op: Op) -> Run:
     address = barrier_address(op, op.operands[0])
-    return lambda m: m.mbarriers.invalidate(address(m))
+    return lambda m: mbarriers_of(m).invalidate(address(m))
 
 
 @instruction("mbarrier.expect_tx", "mbarrier.complete_tx")
 def _count_bytes(op: Op) -> Run:
     address, nbytes = barrier_address(op, op.operands[0]), op.reader(op.operands[1], "u32")
 
-    def run(m: "Machine") -> None:
-        count = m.mbarriers.expect if op.name.endswith("expect_tx") else m.mbarriers.deliver
-        for users in m.mbarriers.users(address(m), nbytes(m)):
+    def run(m: Machine) -> None:
+        count = mbarriers_of(m).expect if op.name.endswith("expect_tx") else mbarriers_of(m).deliver
+        for users in mbarriers_of(m).users(address(m), nbytes(m)):
             count(users.barrier, users.total(nbytes(m)))
 
     return run
@@ -67,15 +69,15 @@ def _arrive(op: Op) -> Run:
     write, address = op.writer(op.operands[0], "b64"), barrier_address(op, op.operands[1])
     operand = op.reader(op.operands[2] if len(op.operands) > 2 else "1", "u32")
 
-    def run(m: "Machine") -> None:
+    def run(m: Machine) -> None:
         amount = operand(m)
         phases = np.zeros(m.shape, np.uint64)
-        for users in m.mbarriers.users(address(m), amount):
+        for users in mbarriers_of(m).users(address(m), amount):
             lanes = users.index if users.weight == 1 else users.index[:2]
             phases[lanes] = users.barrier.phase.number
             if expects:
-                m.mbarriers.expect(users.barrier, users.total(amount))
-            m.mbarriers.arrive(users, users.total(ALL if expects else amount))
+                mbarriers_of(m).expect(users.barrier, users.total(amount))
+            mbarriers_of(m).arrive(users, users.total(ALL if expects else amount))
         write(m, phases)
 
     return run
@@ -86,23 +88,23 @@ def _wait(op: Op) -> Run:
     operand = op.reader(op.operands[2], "u32" if op.take("parity") else "b64")
     write, address = op.writer(op.operands[0], "pred"), barrier_address(op, op.operands[1])
 
-    def run(m: "Machine") -> None:
+    def run(m: Machine) -> None:
         parity = operand(m) & 1
         complete: Array = NONE
         open_barriers: list[MBarrier] = []
-        for users in m.mbarriers.users(address(m), parity):
+        for users in mbarriers_of(m).users(address(m), parity):
             passed = users.pick(parity) != users.barrier.phase.number % 2
             if complete is NONE:
                 complete = np.zeros(users.shape, bool)
             complete[users.index] = passed
             if passed.any():
-                m.mbarriers.observe(users.barrier, users.threads(passed))
+                mbarriers_of(m).observe(users.barrier, users.threads(passed))
             if not passed.all():
                 open_barriers.append(users.barrier)
         write(m, simplify(complete))
         if open_barriers:
             waiting = split(m.mask, complete)[1]
-            m.scheduler.wait_in_vain(
+            m.control.wait_in_vain(
                 waiting, lambda: open_barriers[0].explain_wait(*first_of(waiting, parity))
             )
 

@@ -1,19 +1,16 @@
 """Moving data: `mov`, `ld`, `st`, and conversions between address spaces."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
-from .. import access
-from ..flags import BLOCK_SCOPE, DEVICE_SCOPE
-from ..idioms import polls_a_flag, seeds_compare_and_swap
+from ..machine import Machine
+from ..machine.flags import BLOCK_SCOPE, DEVICE_SCOPE
 from ..masks import Array
-from ..memory import LOCAL_WINDOW, RANK_SHIFT, SHARED_WINDOW, WINDOW_BITS
-from ..ops import DTYPES, Op, Run, instruction
+from ..memory.allocations import LOCAL_WINDOW, RANK_SHIFT, SHARED_WINDOW, WINDOW_BITS
+from ..ops import Op, Run, instruction
+from ..ptx.idioms import polls_a_flag, seeds_compare_and_swap
+from ..ptx.types import DTYPES
+from . import access
 from .packing import pack, stack, unpack
-
-if TYPE_CHECKING:
-    from ..machine import Machine
 
 _WINDOWS = {"shared": SHARED_WINDOW, "local": LOCAL_WINDOW}
 _CACHE_OPERATORS = ("ca", "cg", "cs", "lu", "wb", "wt", "nc", "weak")
@@ -38,7 +35,7 @@ def _move(op: Op) -> Run:
         return lambda m: write(m, pack(stack([read(m) for read in reads])))
     read, writes = op.reader(sources[0], kind), [op.writer(text, part) for text in targets]
 
-    def run(m: "Machine") -> None:
+    def run(m: Machine) -> None:
         parts = unpack(read(m), DTYPES[part])
         for position, write in enumerate(writes):
             write(m, parts[..., position])
@@ -70,11 +67,11 @@ def _load(op: Op) -> Run:
     writes = [op.writer(text, kind) for text in op.vector(op.operands[0])]
     count = len(writes)
 
-    def deal(m: "Machine", values: Array) -> None:
+    def deal(m: Machine, values: Array) -> None:
         for position, write in enumerate(writes):
             write(m, values[..., position])
 
-    def run(m: "Machine") -> None:
+    def run(m: Machine) -> None:
         access.load(m, space, address(m), dtype, count, counted=is_data, strong=strong, into=deal)
 
     return run
@@ -88,9 +85,9 @@ def _store(op: Op) -> Run:
     reads = [op.reader(text, kind) for text in op.vector(op.operands[1])]
     op.stored = values = lambda m: stack([read(m) for read in reads])
 
-    def run(m: "Machine") -> None:
+    def run(m: Machine) -> None:
         if order == "release":
-            m.launch.flags.publish(m, scope)
+            m.clocks.fence(scope)
         access.store(m, space, address(m), values(m), strong=bool(order))
 
     return run
@@ -128,7 +125,7 @@ def _rank_of_address(op: Op) -> Run:
     op.space()
     (address,), write = op.readers(op.type()), op.writer(op.operands[0], "u32")
 
-    def run(m: "Machine") -> None:
+    def run(m: Machine) -> None:
         rank = (address(m).astype(np.int32) >> RANK_SHIFT) - 1
         write(m, np.where(rank < 0, m.special("%cluster_ctarank"), rank).astype(np.int32))
 

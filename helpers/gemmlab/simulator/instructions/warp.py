@@ -1,16 +1,13 @@
 """Instructions in which the lanes of a warp work together: shuffles, votes and the like."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..convergence import Rendezvous, lane_bits
+from ..checks.convergence import Rendezvous, lane_bits
+from ..machine import Machine
 from ..masks import LANES, WARP, Array, expand, squeeze
 from ..ops import Op, Run, instruction
-
-if TYPE_CHECKING:
-    from ..machine import Machine
 
 _BITS = np.uint32(1) << np.arange(WARP, dtype=np.uint32)
 _NEIGHBOURS = {"up": np.subtract, "down": np.add, "bfly": np.bitwise_xor}
@@ -30,7 +27,7 @@ def _collective(op: Op, compute: Callable[..., list[Array]], result: str, *sourc
     targets = op.operands[0].split("|")
     writes = [op.writer(*pair) for pair in zip(targets, (result, "pred"), strict=False)]
 
-    def run(m: "Machine") -> None:
+    def run(m: Machine) -> None:
         for write, value in zip(writes, gate.results(m), strict=False):
             write(m, value)
 

@@ -11,7 +11,7 @@ from gemmlab import runtime
 from gemmlab.errors import CompileError, KernelError
 from gemmlab.teaching.exercises.definition import Definition
 from gemmlab.teaching.exercises.trial import Trial
-from gemmlab.teaching.notebook import show_wrong_elements
+from gemmlab.teaching.failures import show_wrong_elements
 
 # TypeError and ValueError are how a launch refuses a kernel with the wrong signature.
 _DIAGNOSES = (AssertionError, CompileError, KernelError, TypeError, ValueError)

@@ -1,0 +1,1 @@
+"""Counts what a launch does: instructions, sectors and wavefronts."""

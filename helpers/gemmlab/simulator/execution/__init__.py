@@ -1,0 +1,1 @@
+"""Runs a launch: which threads go next, batch by batch, and whether their loops end."""

@@ -1,0 +1,139 @@
+"""From addresses to bytes: finds the memory that an access means, and checks that it fits."""
+
+import numpy as np
+
+from gemmlab.findings import Kind
+
+from ..masks import ALL, Array, Mask, expand, first_of, project, simplify, some
+from ..memory.allocations import LOCAL_WINDOW, RANK_SHIFT, SHARED_WINDOW, WINDOW_BITS
+from ..memory.regions import GlobalRegion, Place
+from ..ptx.local_arrays import find_bounds
+from .machine import Machine
+
+_SPACE_OF_WINDOW = {SHARED_WINDOW: "shared", LOCAL_WINDOW: "local"}
+_ONE_ARRAY = "a local array, which has room for"
+
+
+def locate(
+    m: Machine, space: str, address: Array, width: int, mask: Mask, sizes: Array | None = None
+) -> list[Place]:
+    """One place for each piece of memory that the threads of `mask` address."""
+    if mask is not ALL:
+        active = project(mask, address.shape)
+        if np.count_nonzero(active) < active.size:
+            active = expand(active, address.shape)
+            address = np.where(active, address, address.flat[active.argmax()])
+    flat = address.ravel()
+    low, high = int(flat[flat.argmin()]), int(flat[flat.argmax()])
+
+    span = range(low, high + width)
+    if space == "shared":
+        place = _in_shared(m, address, width, mask, span)
+    elif space == "local":
+        place = _in_local(m, address, width, mask, span)
+    else:
+        window = low >> WINDOW_BITS
+        if high >> WINDOW_BITS != window:
+            windows = address >> WINDOW_BITS
+            masks = [simplify(mask & (windows == each)) for each in np.unique(windows)]
+            return [at for part in masks for at in locate(m, space, address, width, part, sizes)]
+        if space == "generic" and window in _SPACE_OF_WINDOW:
+            within = address - (window << WINDOW_BITS)
+            return locate(m, _SPACE_OF_WINDOW[window], within, width, mask)
+        region = m.launch.region(window)
+        if region is None:
+            kind = "a null pointer" if window == 0 else "in no live allocation"
+            raise m.fault(
+                Kind.OUT_OF_BOUNDS, f"out of bounds: address {low % 2**64:#x} is {kind}", mask
+            )
+        place = _in_global(m, region, address, width, mask, span, sizes)
+
+    if some(flat & (width - 1)):
+        misaligned = mask & (address & (width - 1) != 0)
+        raise m.fault(
+            Kind.MISALIGNED,
+            f"misaligned address: a {place.region.space} access of {width} bytes needs a "
+            f"multiple of {width}, and this is {first_of(misaligned, address)[0] % width} past one",
+            misaligned,
+        )
+    return [place]
+
+
+def _in_global(
+    m: Machine,
+    region: GlobalRegion,
+    address: Array,
+    width: int,
+    mask: Mask,
+    span: range,
+    sizes: Array | None = None,
+) -> Place:
+    base, size = region.allocation.address, region.allocation.bytes.size
+    offset = address - base
+    if span.start < base or span.stop > base + size:
+        outside = mask & ((offset < 0) | (offset + (width if sizes is None else sizes) > size))
+        if some(outside):
+            target = region.describe(*first_of(outside, offset))
+            text = f"out of bounds: {width}-byte access to {target}, which has {size} bytes"
+            raise m.launch.stray(m.fault(Kind.OUT_OF_BOUNDS, text, outside))
+    return Place(region, address, _rows(offset, width), width, mask, span.start, span.stop, sizes)
+
+
+def _in_shared(m: Machine, address: Array, width: int, mask: Mask, span: range) -> Place:
+    starts = m.shared.starts
+    if span.stop > 1 << RANK_SHIFT and m.launch.cluster_size > 1:
+        address, blocks = m.visit(address, mask)
+        starts = blocks * m.shared.stride
+        span = range(int(address.min()), int(address.max()) + width)
+    return in_blocks(m, starts, address, width, mask, span)
+
+
+def in_blocks(
+    m: Machine, starts: Array, address: Array, width: int, mask: Mask, span: range
+) -> Place:
+    """A place in the blocks whose memory begins at `starts`."""
+    for start, end, _ in m.shared.variables:
+        if start <= span.start and span.stop <= end:
+            break
+    else:
+        _check_shared(m, address, width, mask)
+    index = _rows(address + starts if m.shared.starts.size > 1 else address, width)
+    return Place(m.shared, address, index, width, mask, span.start, span.stop)
+
+
+def _check_shared(m: Machine, address: Array, width: int, mask: Mask) -> None:
+    outside = mask
+    for start, end, _ in m.shared.variables:
+        outside = outside & ((address < start) | (address + width > end))
+    if some(outside):
+        (offset,) = first_of(outside, address.astype(np.int32))
+        start, end, name = m.shared.nearest(offset)
+        target = f"byte {offset - start} of {name}, which has {end - start} bytes"
+        text = f"out of bounds: {width}-byte access to {target}"
+        raise m.launch.stray(m.fault(Kind.OUT_OF_BOUNDS, text, outside))
+
+
+def _in_local(m: Machine, address: Array, width: int, mask: Mask, span: range) -> Place:
+    frame = m.frame
+    if m.launch.is_rehearsal and span.stop > frame.top:
+        address, starts, ends = m.local.tags.strip(address)
+        _check_local(m, address - starts, ends - starts, width, mask, _ONE_ARRAY)
+        span = range(int(address.min()), int(address.max()) + width)
+    start, end, name = 0, frame.top, "the thread's local arrays, which have"
+    if own := frame.function.state(find_bounds).get(m.op):
+        start, end, name = frame.base + own.start, frame.base + own.stop, _ONE_ARRAY
+    if span.start < start or span.stop > end:
+        _check_local(m, address - start, np.full((1, 1, 1), end - start), width, mask, name)
+    index = _rows(address + m.local.starts, width)
+    return Place(m.local, address, index, width, mask, span.start, span.stop)
+
+
+def _check_local(m: Machine, offset: Array, size: Array, width: int, mask: Mask, name: str) -> None:
+    if some(outside := mask & ((offset < 0) | (offset + width > size))):
+        byte, room = first_of(outside, offset, size)
+        text = f"out of bounds: {width}-byte access to byte {byte} of {name} {room} bytes"
+        raise m.launch.in_source(m.fault(Kind.OUT_OF_BOUNDS, text, outside))
+
+
+def _rows(offset: Array, width: int) -> Array:
+    return offset >> (width.bit_length() - 1)

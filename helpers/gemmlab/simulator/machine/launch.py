@@ -1,0 +1,126 @@
+"""What the batches of one launch share: global memory, the time, and the budget."""
+
+from collections import deque
+
+import numpy as np
+
+from gemmlab.errors import KernelError
+
+from ..budget import Budget, TooLarge
+from ..counting.counters import Counter
+from ..masks import WARP, Array
+from ..memory.allocations import WINDOW_BITS, allocation_in
+from ..memory.regions import GlobalRegion
+from ..ptx.function import Instruction
+from .flags import Flags
+from .grid import Dimensions, Grid
+from .kernel import Kernel
+from .lanes import LaneTimes
+from .stamps import MAX_BLOCKS, NEVER, time_of
+
+_BATCH_THREADS = 1 << 15  # so that the registers in use fit the processor's cache
+_BATCH_BYTES = 1 << 24  # of shared and local memory
+
+
+class Launch(Grid):
+    is_rehearsal = False
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        grid: Dimensions,
+        block: Dimensions,
+        shared: int,
+        count: bool,
+        multiprocessors: int,
+    ) -> None:
+        super().__init__(kernel, grid, block, shared, multiprocessors)
+        self.counter = Counter() if count else None
+
+        threads = self.warps * WARP
+        memory = self.shared_variables[-1][1] + threads * kernel.entry.stack_size
+        fitting = min(_BATCH_THREADS // threads, _BATCH_BYTES // memory)
+        self.batch_blocks = max(fitting // self.cluster_size, 1) * self.cluster_size
+        self.budget = Budget(self.blocks * threads, self.batch_blocks * threads)
+        if self.blocks > MAX_BLOCKS:
+            detail = f", which runs at most {MAX_BLOCKS:,} blocks"
+            raise TooLarge(self.blocks / MAX_BLOCKS, detail, "blocks")
+
+        self.history: list[Instruction] = [kernel.entry.ops[0]]  # the instruction at each time
+        self.time = 0
+        self.progress = 0  # counts the events that could end a wait
+        self.printed = 0  # characters
+        self.lane_times = LaneTimes()
+        self.flags = Flags(self.blocks, self.warps, self.cluster_size, self.lane_times)
+        self._regions: dict[int, GlobalRegion] = {}
+        self._backups: dict[GlobalRegion, tuple[Array, Array | None]] = {}
+        self.source_fault: KernelError | None = None
+        self.stray_access: KernelError | None = None
+
+    def batches(self) -> deque[tuple[int, int]]:
+        """The first block of each batch, and the one after its last."""
+        # A large grid sends one cluster ahead, to learn cheaply what the rest will cost.
+        scouts = self.cluster_size if self.blocks > self.batch_blocks else 0
+        starts = sorted({0, *range(scouts, self.blocks, self.batch_blocks)})
+        return deque(zip(starts, [*starts[1:], self.blocks], strict=True))
+
+    def dismantle(self) -> None:
+        for region in self._regions.values():
+            region.forget_state()
+        self._regions.clear()
+        self._backups.clear()
+
+    def undo(self) -> None:
+        """Leave global memory as the launch found it."""
+        for region, (data, known) in self._backups.items():
+            region.bytes[:] = data
+            if region.known is not None:
+                region.known[:] = 0 if known is None else known
+                region.allocation.is_blank = known is None
+
+    def in_source(self, fault: KernelError) -> KernelError:
+        """Note a fault that is the source's however it is compiled, for a rehearsal to report."""
+        self.source_fault = fault
+        return fault
+
+    def stray(self, fault: KernelError) -> KernelError:
+        """Note an access past a global or shared array, which the optimiser may or may not keep."""
+        self.stray_access = fault
+        return fault
+
+    def note_event(self, op: Instruction) -> int:
+        """The time of a new event."""
+        self.history.append(op)
+        self.time += 1
+        if self.time == NEVER:
+            raise TooLarge(2, f", which follows at most {NEVER} accesses")
+        return self.time
+
+    def op_at(self, stamp: int) -> Instruction:
+        return self.history[time_of(stamp)]
+
+    def region(self, window: int) -> GlobalRegion | None:
+        if window not in self._regions:
+            if (allocation := allocation_in(window)) is None:
+                return None
+            name = allocation.name or self._name_of(window)
+            self._regions[window] = GlobalRegion(allocation, name)
+        return self._regions[window]
+
+    def _name_of(self, window: int) -> str:
+        """Name an array after the argument that points into it."""
+        words = self.kernel.parameters.padded.view(np.int64)
+        for offset in 8 * np.flatnonzero(words >> WINDOW_BITS == window):
+            number = int(np.searchsorted(self.kernel.parameter_offsets, offset, "right"))
+            inside = offset - self.kernel.parameter_offsets[number - 1]
+            if self.kernel.definition.parameters[number - 1].size == 8:
+                return f"the array in argument {number}"
+            return f"the array at offset {inside} of argument {number}"
+        return "an array"
+
+    def back_up(self, region: GlobalRegion) -> None:
+        """Keep what a region held before its first write, in case the launch is refused."""
+        if region not in self._backups:
+            self.budget.reserve(region.bytes.size)
+            known = None if region.allocation.is_blank else region.known
+            self._backups[region] = region.bytes.copy(), known if known is None else known.copy()

@@ -1,0 +1,154 @@
+"""The pieces of memory that a launch can address, and the places in them that it touches."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import budget
+from ..extensible import Extensible
+from ..masks import Array, Mask, expand, widened
+from ..ptx.types import align_up
+from .allocations import POISON, Allocation
+
+_TAG_SHIFT, _MAX_TAGS = 21, 1024  # above any stack, and within an int
+
+
+class Region(Extensible):
+    """Bytes that a kernel can address."""
+
+    space: str
+    known: Array | None = None  # the bits that something has set; None if that is not followed
+
+    def __init__(self, data: Array) -> None:
+        super().__init__()
+        self.bytes = data
+
+    def rows(self, dtype: np.dtype, count: int) -> Array:
+        return self.bytes.view(dtype).reshape(-1, count)
+
+    def describe(self, offset: int) -> str:
+        raise NotImplementedError
+
+
+@dataclass(slots=True)
+class Place:
+    """Where an access lands. Inactive threads have the address of an active one."""
+
+    region: Region
+    address: Array
+    index: Array  # into the region, in rows of `width` bytes
+    width: int
+    mask: Mask
+    low: int  # the span of the bytes touched; for shared memory, within a block
+    high: int
+    sizes: Array | None = None  # how many of the `width` bytes each thread wants, if not all
+
+    def describe(self, row: int) -> str:
+        return self.region.describe(row * self.width)
+
+
+class GlobalRegion(Region):
+    space = "global"
+
+    def __init__(self, allocation: Allocation, name: str) -> None:
+        super().__init__(allocation.padded)
+        self.allocation = allocation
+        self.name = name
+        self.known = allocation.known_bits()
+
+    def describe(self, offset: int) -> str:
+        return f"byte {offset} of {self.name}"
+
+
+class SharedRegion(Region):
+    """The shared memory of all blocks of a batch, one after another."""
+
+    space = "shared"
+
+    def __init__(self, blocks: int, variables: list[tuple[int, int, str]]) -> None:
+        self.variables = variables
+        self.stride = align_up(variables[-1][1], 128)
+        super().__init__(np.full(blocks * self.stride, POISON, np.uint8))
+        self.starts = np.arange(blocks).reshape(-1, 1, 1) * self.stride
+
+    def nearest(self, offset: int) -> tuple[int, int, str]:
+        used = [each for each in self.variables if each[0] < each[1]] or self.variables
+        return min(used, key=lambda each: max(each[0] - offset, offset - each[1] + 1))
+
+    def describe(self, offset: int) -> str:
+        start, _, name = self.nearest(offset % self.stride)
+        return f"byte {offset % self.stride - start} of {name}"
+
+
+class Tags:
+    """In a rehearsal, a pointer's spare bits name its array, through calls and through memory."""
+
+    def __init__(self, stack_size: int) -> None:
+        self._tags = {range(stack_size): 0}  # by the array's bytes in the stack
+        self._bounds = np.zeros((_MAX_TAGS, 2), np.int64)
+        self._bounds[0] = 0, stack_size
+
+    def bits_for(self, array: range) -> int:
+        if array not in self._tags and len(self._tags) < _MAX_TAGS:
+            self._bounds[len(self._tags)] = array.start, array.stop
+            self._tags[array] = len(self._tags)
+        return self._tags.get(array, 0) << _TAG_SHIFT
+
+    def strip(self, address: Array) -> tuple[Array, Array, Array]:
+        """The plain addresses, and the start and end of each one's array."""
+        tags = ((address + (1 << _TAG_SHIFT - 1)) >> _TAG_SHIFT).clip(0, _MAX_TAGS - 1)
+        bounds = self._bounds[tags]
+        return address - (tags << _TAG_SHIFT), bounds[..., 0], bounds[..., 1]
+
+
+class LocalRegion(Region):
+    """The stacks of all threads of a batch, one after another."""
+
+    space = "local"
+
+    def __init__(self, shape: tuple[int, int, int], stack_size: int) -> None:
+        super().__init__(np.empty(0, np.uint8))
+        self.tags = Tags(stack_size)
+        self.shape = shape
+        self.stacks = self.bytes.reshape(*shape, 0)
+        self.known_stacks = self.stacks
+        self.origins = np.empty(0, object)  # for each byte, of the unset value last stored there
+        self.most = budget.MAX_LOCAL_BYTES // math.prod(shape)  # bytes for each thread
+
+    def reserve(self, size: int) -> None:
+        held = self.stacks.shape[-1]
+        if size > held:
+            stride = align_up(max(size, min(2 * held, self.most)), 32)
+            self.stacks = widened(self.stacks, stride, POISON)
+            self.known_stacks = widened(self.known_stacks, stride)
+            self.origins = np.append(self.origins, np.empty(stride - held, object))
+            self.bytes, self.known = self.stacks.reshape(-1), self.known_stacks.reshape(-1)
+            self.starts = np.arange(0, self.bytes.size, stride).reshape(self.shape)
+
+    def forget(self, part: slice, threads: Mask) -> None:
+        """A new call begins in this part of the stacks."""
+        np.copyto(self.known_stacks[..., part], 0, where=threads[..., None])
+        self.origins[part] = None
+
+    def copy(self, target: slice, source: slice, threads: Mask) -> None:
+        for stacks in self.stacks, self.known_stacks:
+            np.copyto(stacks[..., target], stacks[..., source], where=threads[..., None])
+        self.origins[target] = self.origins[source]
+
+
+@dataclass(slots=True)
+class Write:
+    """The rows that a store writes, one for each active thread."""
+
+    place: Place
+    chosen: Mask | None  # which threads those are; None for all
+    shape: tuple[int, ...]
+    index: Array
+    stamp: Array
+
+    def select(self, array: Array) -> Array:
+        """The element of a per-thread array that goes with each row."""
+        full = expand(array, self.shape + array.shape[3:])
+        rows = full.reshape(-1, *array.shape[3:])
+        return rows if self.chosen is None else rows.compress(self.chosen, axis=0)
