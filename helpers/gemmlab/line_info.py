@@ -6,11 +6,11 @@ import re
 from functools import cache
 
 FILE_DIRECTIVE = re.compile(r'^\s*\.file\s+(\d+)\s+"(.*)".*$', re.MULTILINE)
-# CUDA's own headers, and the files of one-line wrappers around instructions.
+# The headers of CUDA and CUTLASS, Triton's language, and our wrappers around instructions.
 _LIBRARY = re.compile(
     r"(^|/)(cuda_\w+|sm_\d+_\w+|device_\w+|vector_\w+|math_\w+|mma|__nv_\w+)\.h(pp)?$"
     r"|/(crt|cooperative_groups|include/cuda|include/cccl)/|cooperative_groups\.h$"
-    r"|ptx\.cuh$|include/(types|wgmma)\.cuh$"
+    r"|/include/(cute|cutlass)/|/triton/language/|ptx\.cuh$|include/(ptx/|types\.cuh$)"
 )
 
 

@@ -63,7 +63,8 @@ def _named_arguments(function: Callable[..., Any], args: Any, kwargs: Any) -> di
         names = [parameter.name for parameter in function.signature.parameters]
     else:
         names = list(inspect.signature(function).parameters)
-    return dict(zip(names, args, strict=False)) | kwargs
+    named = dict(zip(names, args, strict=False)) | kwargs
+    return {name: getattr(value, "array", value) for name, value in named.items()}  # as of gl.In
 
 
 def _simulated_blocks(array: Any, copies: list[tuple[Any, Any]]) -> set[int]:

@@ -84,6 +84,11 @@ class SimBackend:
         _blocks[block.address] = block
         return block
 
+    def variable(self, build: Build, symbol: str) -> int:
+        block = _program(build).variable(symbol)
+        _blocks[block.address] = block
+        return block.address
+
     def zero(self, address: int, nbytes: int, stream: Stream) -> None:
         if not is_dry_run():
             _bytes_at(address, nbytes, to_write=True)[:] = 0

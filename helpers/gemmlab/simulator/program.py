@@ -11,6 +11,7 @@ from .execution.rehearsal import Rehearsals
 from .machine.grid import Dimensions
 from .machine.kernel import Globals, Kernel
 from .machine.launch import Launch
+from .memory.allocations import Allocation
 from .ops import Op
 from .ptx.syntax import Definition, Module
 
@@ -51,6 +52,12 @@ class Program:
             if stray:
                 raise stray
         return launch.counter.result() if launch.counter else None
+
+    def variable(self, symbol: str) -> Allocation:
+        """The memory of a `__device__` or `__constant__` variable."""
+        if symbol not in self._globals.allocations:
+            raise ValueError(f"no __device__ or __constant__ variable is named {symbol!r}")
+        return self._globals.allocations[symbol]
 
     def _kernel(self, name: str) -> Kernel:
         if name not in self._kernels:

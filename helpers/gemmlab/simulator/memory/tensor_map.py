@@ -10,7 +10,8 @@ from ..masks import Array
 
 SIZE = 128
 CHUNK = 16  # TMA moves, and swizzles, 16 bytes at a time
-_ELEMENT_SIZES = {"u8": 1, "f16": 2, "bf16": 2, "f32": 4, "tf32": 4, "f64": 8, "s32": 4}
+_ELEMENT_SIZES = {"u8": 1, "u16": 2, "u32": 4, "s32": 4, "u64": 8, "s64": 8}
+_ELEMENT_SIZES |= {"f16": 2, "bf16": 2, "f32": 4, "tf32": 4, "f64": 8}
 _MAGIC = b"tmap"
 _MAX_RANK, _MAX_BOX = 5, 256
 _LAYOUT = struct.Struct("<4s4sQHH5Q4Q5H")
