@@ -12,7 +12,7 @@ from gemmlab.measuring.epilogues import Epilogue, slacks_after
 from gemmlab.measuring.inputs import require_written, unwritten
 from gemmlab.measuring.reference import (
     Expected,
-    Product,
+    Reference,
     beyond,
     excess,
     is_exact,
@@ -80,7 +80,7 @@ def check(
     case = _Case(result, f"{subject}, {name}" if name else subject, a.dtype, out_dtype)
     with np.errstate(all="ignore"):
         if name in (None, "plus_times"):
-            product = Product(a, b, c, alpha, beta, precision)
+            product = Reference(a, b, c, alpha, beta, precision)
             return case.judge_epilogue(product, epilogue) if epilogue else case.judge(product)
         if c is not None or alpha != 1 or precision or epilogue:
             raise ValueError("a semiring product takes no c, alpha, precision or epilogue")
@@ -107,7 +107,7 @@ def check_sums(
     count, k = summed.shape
     subject = f"{count} sums of {operand.upper()} along K = {k}, {precision or type_name(a.dtype)}"
     with np.errstate(all="ignore"):
-        product = Product(summed, np.ones((k, 1), a.dtype), None, 1, 0, precision)
+        product = Reference(summed, np.ones((k, 1), a.dtype), None, 1, 0, precision)
         usual = product.sum_dtype if product.rounds else DTYPES["int32"]
         return _Case(result, subject, usual, out_dtype).judge(product, shape=(count,))
 
@@ -150,7 +150,7 @@ class _Case:
     usual: np.dtype
     out_dtype: DTypeLike | None
 
-    def judge(self, product: Product, shape: tuple[int, ...] | None = None) -> Verdict:
+    def judge(self, product: Reference, shape: tuple[int, ...] | None = None) -> Verdict:
         values = product.values.reshape(shape or product.values.shape)
         stored = self.stored_type(values)
         if not product.rounds:
@@ -164,7 +164,7 @@ class _Case:
         expected = Expected(values, product.slack.reshape(values.shape), stored)
         return self.verdict(expected, wrong, product)
 
-    def judge_epilogue(self, product: Product, epilogue: Epilogue) -> Verdict:
+    def judge_epilogue(self, product: Reference, epilogue: Epilogue) -> Verdict:
         values = np.asarray(epilogue(product.values.copy()))
         stored = self.stored_type(values, chosen=True)
         if product.rounds:
@@ -203,7 +203,7 @@ class _Case:
         return found if np.can_cast(usual, found) else usual
 
     def verdict(
-        self, expected: Expected, wrong: np.ndarray, product: Product | None = None
+        self, expected: Expected, wrong: np.ndarray, product: Reference | None = None
     ) -> Verdict:
         result = self.result
         wrong = wrong | unwritten(result)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gemmlab.measuring.reference import Expected, Product, is_exact, wrong_elements
+from gemmlab.measuring.reference import Expected, Reference, is_exact, wrong_elements
 from gemmlab.operations.product import type_name
 
 SAMPLE = 32  # wrong elements that a guess has to explain
@@ -19,7 +19,7 @@ PRECISION_HINTS = {
 
 
 def diagnose(
-    result: np.ndarray, expected: Expected, wrong: np.ndarray, product: Product | None
+    result: np.ndarray, expected: Expected, wrong: np.ndarray, product: Reference | None
 ) -> str:
     """`product` is given where the result is a plain product, whose terms can be examined."""
     first = np.unravel_index(np.argmax(wrong), wrong.shape)
@@ -90,7 +90,7 @@ def _indices(flags: np.ndarray, noun: str) -> str | None:
 
 
 def _causes(
-    result: np.ndarray, expected: Expected, wrong: np.ndarray, product: Product | None
+    result: np.ndarray, expected: Expected, wrong: np.ndarray, product: Reference | None
 ) -> Iterator[str]:
     """Explanations that fit, the plainest first."""
     found = result[wrong]
@@ -147,7 +147,7 @@ def _spelling(dtype: np.dtype) -> str:
 
 
 def _wrong_terms(
-    product: Product, where: tuple[np.ndarray, ...], missing: np.ndarray, allowed: float
+    product: Reference, where: tuple[np.ndarray, ...], missing: np.ndarray, allowed: float
 ) -> Iterator[str]:
     """Explanations in terms of the products a[i, k]·b[k, j] that went into the sampled elements."""
     a, b, (rows, columns) = product.a, product.b, where

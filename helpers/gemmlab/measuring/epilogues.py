@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from gemmlab.measuring.reference import Product, is_exact
+from gemmlab.measuring.reference import Reference, is_exact
 from gemmlab.measuring.rounding import roundoff
 
 Epilogue = Callable[[np.ndarray], np.ndarray]
@@ -18,7 +18,7 @@ MIXING_ROUNDINGS = 256  # in x − mean(x), the mean's own rounding is magnified
 
 
 def slacks_after(
-    epilogue: Epilogue, product: Product, values: np.ndarray, result: np.ndarray
+    epilogue: Epilogue, product: Reference, values: np.ndarray, result: np.ndarray
 ) -> Iterator[np.ndarray]:
     """The slack around the epilogue's `values`. It grows with each nudge, so stop at a pass."""
     before, unit = product.values, roundoff(product.sum_dtype)

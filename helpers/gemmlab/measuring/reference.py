@@ -43,7 +43,7 @@ def is_exact(dtype: np.dtype) -> bool:
     return dtype.kind in "iub"
 
 
-class Product:
+class Reference:
     """The reference for alpha·A·B + beta·C."""
 
     def __init__(
