@@ -9,9 +9,11 @@ import pytest
 import gemmlab as gl
 from gemmlab import operations, runtime
 from gemmlab.cli import bench, main
-from gemmlab.measuring import benchmark, results, soak, suites, tables
+from gemmlab.measuring import benchmark, results, soak, suites, tables, timing
 from gemmlab.measuring.problems import Problem
+from gemmlab.measuring.recall import recall
 from gemmlab.measuring.results import Measurement, Results
+from gemmlab.measuring.workload import Workload
 
 FORMAT_1 = """{"format": 1, "gpu": "H100", "versions": {"cuBLAS": "13.1.0"}, "measurements": [
 {"label": "auto", "problem": {"m": 4096, "n": 4096, "k": 4096, "type": "f32", "layout": "nn",
@@ -30,7 +32,7 @@ def test_format_1_opens(path, capsys):
     path.write_text("\ufeff" + FORMAT_1, newline="\r\n")
     assert main(["bench", "--show", str(path)]) == 0
     row = " ".join(capsys.readouterr().out.splitlines()[-1].split())
-    assert row == "min_plus f32 4096×4096×4096 nn auto 34.4 4.00 ms 27.2 T met"
+    assert row == "min_plus f32 4096×4096×4096 nn auto 34.4 TOP/s 4.00 ms"
 
 
 @pytest.mark.parametrize("name", ["bench.json", "lessons.json"])
@@ -81,6 +83,7 @@ def test_show_leaves_out_no_measurement_and_no_failure(suite, path, capsys):
     results.append(path, Results("H100", {}, [dataclasses.replace(timed, failure="a race")]))
     status, lines = show(path, capsys)
     assert (status, lines[-1]) == (1, "a race")
+    assert "FAILED" in " ".join(tables.suite_table(suite, results.load(path).measurements).rows[0])
 
 
 @pytest.mark.parametrize(
@@ -111,19 +114,19 @@ def test_a_newer_measurement_replaces_only_its_like(path):
 
 
 def test_an_interrupted_benchmark_keeps_what_it_measured(fake_gpu, path, monkeypatch, capsys):
-    def measure(problem, contenders):
+    def measure(problem, contenders, sustained):
         if problem.m == 2:
             raise KeyboardInterrupt
         return real(problem, contenders)
 
     real, stage = benchmark.measure, {"coalesced": gl.Contender("coalesced")}
-    cases = [suites.Case(Problem(m, 8, 8), stage, {"coalesced": suites.ratio(1.4)}) for m in (1, 2)]
+    cases = [suites.Case(Problem(m, 8, 8), stage) for m in (1, 2)]
     monkeypatch.setitem(suites.FIXED, "ladder", lambda: cases)
     monkeypatch.setattr(benchmark, "measure", measure)
     monkeypatch.setattr(bench, "_chosen_suites", lambda args: args.suites)
     assert main(["bench", "ladder", "--output", str(path)]) == 130
     assert [m.problem.m for m in results.load(path).measurements] == [1]
-    assert capsys.readouterr().out.endswith("met\n")
+    assert capsys.readouterr().out.endswith("1.50× (1.50 to 1.50)\n")
 
 
 def test_bench_refuses_to_time_the_simulator(simulator_only, path, capsys):
@@ -155,17 +158,46 @@ def test_a_seed_still_draws_the_shapes_that_it_drew():
 
 
 @pytest.mark.parametrize(
-    ("ratios", "verdict"), [((0.9, 1.1), "met"), ((0.8, 1), "missed"), ((0.5, 9), "missed")]
+    ("options", "unit"),
+    [
+        ({"type": "bf16"}, "TFLOP/s"),
+        ({"type": "tf32x3"}, "TFLOP/s"),
+        ({"type": "int8"}, "TOP/s"),
+        ({"semiring": "min_plus"}, "TOP/s"),
+    ],
 )
-def test_a_random_suite_is_held_to_its_mean_and_to_its_worst(ratios, verdict):
-    found = [Measurement("seed 1", Problem(1, 1, 1), "H100", "large", ratio=r) for r in ratios]
-    assert tables.suite_table("large", found).rows[0][-1] == verdict
+def test_throughput_is_printed_with_its_unit(options, unit):
+    m = Measurement("", Problem(1000, 1000, 1000, **options), "H100", seconds=1e-3)
+    assert (m.rate, tables.figures(m)[0]) == (2, f"2.00 {unit}")
 
 
-@pytest.mark.parametrize(("plain", "verdict"), [(2.5, "met"), (1.5, "missed")])
-def test_the_odd_suites_target_is_for_the_plain_call(plain, verdict):
-    found = [Measurement("seed 1", Problem(1, 1, 1), "H100", "odd", ratio=1.1, plain_ratio=plain)]
-    assert tables.suite_table("odd", found).rows[0][-1] == verdict
+def test_min_plus_is_timed_on_both_kinds_of_data(path):
+    problems = [case.problem for case in suites.operators() if case.problem.type == "f32"]
+    small = [dataclasses.replace(problem, m=16, n=16, k=16) for problem in problems]
+    assert [gl.to_host(Workload(problem).a).min() < 0 for problem in small] == [False, True]
+    found = [Measurement("auto", problem, "H100", "operators") for problem in problems]
+    results.append(path, Results("H100", {}, found))
+    assert results.load(path).measurements == found
+
+
+def test_a_sustained_load_is_timed_after_the_clock_has_fallen(fake_gpu, monkeypatch):
+    def call(stream):
+        calls.append(1)
+        fake_gpu.peer_calls += 1 if len(calls) <= 10 else 2
+
+    calls = []
+    monkeypatch.setattr(timing.Runner, "_hold_gpu", None)
+    runner = timing.Runner(call, None, estimate=fake_gpu.theirs)
+    timing.endure([runner])
+    assert runner.times == pytest.approx([2 * fake_gpu.theirs] * timing.SUSTAINED_ROUNDS)
+
+
+def test_a_sustained_figure_never_stands_in_for_a_burst(fake_gpu):
+    fake_gpu.ours, fake_gpu.theirs = 0.2, 0.3
+    (m,) = benchmark.measure_suite("sustained", Problem(8, 8, 8), {"mine": "coalesced"})
+    assert m.ratio == pytest.approx(1.5)
+    assert recall([m], "mine", m.identity, m.problem) is None
+    assert recall([dataclasses.replace(m, suite="past")], "mine", m.identity, m.problem)
 
 
 def test_a_small_soak_passes(capsys, monkeypatch):

@@ -211,7 +211,7 @@ def test_the_report_fills_its_markers_and_refuses_stale_results(
     assert readme.startswith("above")
     assert readme.endswith("<!-- /bench -->\nbelow")
     assert "| 0.90× | loss |" in readme
-    assert "| 1× | missed |" in (tmp_path / "docs/performance.md").read_text()
+    assert "| 0.90× (0.90 to 0.90) |" in (tmp_path / "docs/performance.md").read_text()
     assert (tmp_path / "docs/ladder.png").stat().st_size
 
     document = json.loads(recorded_bench.read_text())

@@ -29,9 +29,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     if args.report:
-        from gemmlab.teaching.report import write_report
+        from gemmlab.cli.docs_tables import write_tables
 
-        print("Wrote", ", ".join(map(str, write_report(Path()))))
+        print("Wrote", ", ".join(map(str, write_tables(Path()))))
         return 0
     if args.show:
         return _show(results.load(args.show))
@@ -105,7 +105,7 @@ def _print_machine(saved: results.Results) -> None:
 
 
 def _print_suite(suite: str, measurements: list[Measurement]) -> int:
-    """Returns 1 if a result was wrong or a kernel failed. A missed target is only reported."""
+    """Returns 1 if a result was wrong or a kernel failed."""
     found = [m for m in measurements if m.suite == suite]
     if found:
         print(f"\n{tables.TITLES.get(suite, suite or 'Measured by charts')}")

@@ -80,13 +80,15 @@ class _Peers:
         return _sound([self.plain, *self.workarounds[:1]])
 
 
-def measure(problem: Problem, contenders: Mapping[str, Any]) -> list[Measurement]:
+def measure(
+    problem: Problem, contenders: Mapping[str, Any], sustained: bool = False
+) -> list[Measurement]:
     """One measurement for each contender. One that fails gets a `failure` and no figures."""
     with timing.tools().in_default_context():
-        return _measure(problem, as_contenders(contenders))
+        return _measure(problem, as_contenders(contenders), sustained)
 
 
-def _measure(problem: Problem, given: dict[str, Contender]) -> list[Measurement]:
+def _measure(problem: Problem, given: dict[str, Contender], sustained: bool) -> list[Measurement]:
     stream = timing.shared_stream()
     if len(given) > 1:
         compile_ahead([(problem, given)])
@@ -94,7 +96,11 @@ def _measure(problem: Problem, given: dict[str, Contender]) -> list[Measurement]
     ours = [_enter(label, c, workload(c.problem(problem)), stream) for label, c in given.items()]
     asked = {entry.work.problem: peers.peer_problem(entry.work.problem) for entry in ours}
     theirs = {p: _enter_peers(workload(p), stream) for p in dict.fromkeys(asked.values()) if p}
-    _race([*ours, *(entry for each in theirs.values() for entry in each.finalists)])
+    entries = [*ours, *(entry for each in theirs.values() for entry in each.finalists)]
+    if sustained:
+        timing.endure([entry.runner for entry in _sound(entries)])
+    else:
+        _race(entries)
     for entry in _sound(ours):
         if entry.runner.stream is None:  # a function may go wrong only after many calls
             with entry.attempt():
@@ -111,7 +117,8 @@ def measure_suite(suite: str, problem: Problem, contenders: Mapping[str, Any]) -
     Rungs differ in the power that they draw, and a hungry one lowers the clock for the next.
     """
     races = [dict([each]) for each in contenders.items()] if suite == "ladder" else [contenders]
-    return [dataclasses.replace(m, suite=suite) for race in races for m in measure(problem, race)]
+    found = (m for race in races for m in measure(problem, race, sustained=suite == "sustained"))
+    return [dataclasses.replace(m, suite=suite) for m in found]
 
 
 def _enter(label: str, contender: Contender, work: Workload, stream: Any) -> _Entry:

@@ -19,18 +19,11 @@ from gemmlab.measuring.checking import check
 from gemmlab.measuring.contenders import course_kernels, explain
 from gemmlab.measuring.problems import Problem, operands
 from gemmlab.measuring.results import Measurement
-from gemmlab.measuring.suites import CUBE, host_time
+from gemmlab.measuring.suites import CUBE
 
 SMALL, LARGE = Problem(128, 128, 128, "f16"), Problem(*CUBE, "f16")
 BURSTS, CALLS = 7, 100
 CHECKED_TYPES = ("f16", "f64", "int8")
-TARGETS = {
-    "matmul on PyCUDA arrays with out=, 128³": host_time(15e-6),
-    "matmul on PyTorch tensors, 128³": host_time(30e-6),
-    "simulating naive, 512³": host_time(3),
-    **{f"simulating {name}, 128³": host_time(1) for name in operations.STAGES},
-    **{f"check, {type} 4096³": host_time(10) for type in CHECKED_TYPES},
-}
 
 
 def calls() -> Iterator[Measurement]:

@@ -19,7 +19,7 @@ class Problem:
 
     `layout` has a letter for A and one for B: "n" is row-major, and "t" is stored transposed.
     `sums` ("a" or "b") also asks for that operand's sums along K. `bias` adds a row of N numbers,
-    given as C, to every row of the product.
+    given as C, to every row of the product. `non_negative` operands are like a graph's distances.
     """
 
     m: int
@@ -30,6 +30,7 @@ class Problem:
     semiring: str | Semiring | None = None
     sums: str | None = None
     bias: bool = False
+    non_negative: bool = False
 
     def __post_init__(self) -> None:
         for side in "mnk":
@@ -48,7 +49,7 @@ class Problem:
         semiring = self.semiring if isinstance(self.semiring, str | None) else "custom semiring"
         parts = [semiring, self.type, f"{self.m}×{self.n}×{self.k}", self.layout]
         parts += ["with bias" * self.bias, self.sums and f"with sums of {self.sums}"]
-        return " ".join(filter(None, parts))
+        return " ".join(filter(None, [*parts, "non-negative" * self.non_negative]))
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -74,6 +75,11 @@ class Problem:
     @property
     def operations(self) -> int:
         return 2 * self.m * self.n * self.k
+
+    @property
+    def unit(self) -> str:
+        """The name for 10¹² of its operations a second."""
+        return "TOP/s" if self.semiring or self.dtype.kind in "ib" else "TFLOP/s"
 
     @property
     def least_bytes(self) -> int:
@@ -103,6 +109,8 @@ def operands(
 def telling(values: np.ndarray, problem: Problem, seed: int = 0) -> np.ndarray:
     """Random values, tamed where their product would be true, or out of range, everywhere."""
     k = max(problem.k, 1)
+    if problem.non_negative:
+        values = np.abs(values)
     if problem.type == "bool":
         values = values.copy(order="K")
         values &= np.random.default_rng(seed).random(values.shape) < math.sqrt(3 / k)

@@ -20,7 +20,9 @@ def recall(
     among: Iterable[Measurement], label: str, identity: str, problem: Problem, suite: str = ""
 ) -> Measurement | None:
     """A measurement of this very code on this problem, relabelled."""
-    same = [m for m in among if m.identity == identity and m.problem == problem and m.seconds]
+    same = [
+        m for m in _bursts(among) if (m.identity, m.problem) == (identity, problem) and m.seconds
+    ]
     # Figures from one run compare best, so prefer those that were made for the same purpose.
     same.sort(key=lambda m: (m.suite != suite, m.label != label))
     found = next((m for m in same if not edited_since([m])), None)
@@ -32,10 +34,15 @@ def recall_peer(problem: Problem, gpu: str) -> Measurement | None:
     asked = plain_product(problem)
     same = [
         m
-        for m in results.recorded()
+        for m in _bursts(results.recorded())
         if m.gpu == gpu and m.peer_seconds and plain_product(m.problem) == asked
     ]
     return sorted(same, key=lambda m: m.peer_seconds or 0)[len(same) // 2] if same else None
+
+
+def _bursts(measurements: Iterable[Measurement]) -> list[Measurement]:
+    """Charts time short bursts, so a figure from the power limit cannot stand in for theirs."""
+    return [m for m in measurements if m.suite != "sustained"]
 
 
 def record(measurements: Iterable[Measurement]) -> None:

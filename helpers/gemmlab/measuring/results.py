@@ -40,7 +40,7 @@ class Figures:
 
     @property
     def rate(self) -> float | None:
-        """Throughput, in 10¹² operations a second."""
+        """Throughput in TFLOP/s, or in TOP/s for integers and semirings."""
         return self._rate(self.seconds)
 
     @property

@@ -1,16 +1,15 @@
 """Measurements as tables, for a terminal and for the manual."""
 
-import statistics
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from gemmlab.measuring import host_time, suites
+from gemmlab.measuring import suites
+from gemmlab.measuring.problems import Problem
 from gemmlab.measuring.results import Measurement
 from gemmlab.measuring.scores import Score, lacks_workaround, pooled
 
-TARGET_GPU = "H100"
 TITLES = {
     "ladder": "The ladder",
     "operators": "K-sums and other operators",
@@ -20,11 +19,13 @@ TITLES = {
     "odd": "Random shapes with odd sides",
     "middle": "Random mid-sized shapes",
     "large": "Random large shapes",
+    "sustained": "Sustained load",
     "host": "Host time of a call",
     "tools": "The checker, the simulator and starting up",
 }
-FIGURES = ("T", "time", "peer", "its T", "ratio (quartiles)", "against the plain call")
-SPREAD = ("geometric mean", "worst", "won / tied / lost", FIGURES[-1])
+PLAIN_COLUMN = "against the plain call"
+FIGURES = ("throughput", "time", "peer", "its throughput", "ratio (quartiles)", PLAIN_COLUMN)
+SPREAD = ("geometric mean", "worst", "won / tied / lost", PLAIN_COLUMN)
 PLAIN_ONLY = "no workaround was timed"
 
 
@@ -39,12 +40,20 @@ class Table:
         return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
 
     def markdown(self) -> str:
-        lines = [self.header, ["---"] * len(self.header), *self.rows]
+        """Leaves out the columns that are empty."""
+        columns = [
+            column for column in zip(self.header, *self.rows, strict=True) if any(column[1:])
+        ]
+        lines = zip(*((head, "---", *cells) for head, *cells in columns), strict=True)
         return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
 def three_digits(value: float | None) -> str:
     return "" if value is None else f"{value:.0f}" if value >= 100 else f"{value:#.3g}".rstrip(".")
+
+
+def throughput(rate: float | None, problem: Problem) -> str:
+    return "" if rate is None else f"{three_digits(rate)} {problem.unit}"
 
 
 def duration(seconds: float | None) -> str:
@@ -69,31 +78,26 @@ def figures(m: Measurement) -> list[str]:
     plain = PLAIN_ONLY if lacks_workaround(m) else ""
     if m.worked_around:
         plain = times(m.plain_ratio) or "refused"
-    return [three_digits(m.rate), time, m.peer or "", three_digits(m.peer_rate), ratio, plain]
+    ours = "FAILED" if m.failure else throughput(m.rate, m.problem)
+    return [ours, time, m.peer or "", throughput(m.peer_rate, m.problem), ratio, plain]
 
 
-def figures_table(measurements: Iterable[Measurement]) -> Table:
+def figures_table(measurements: Iterable[Measurement], labelled: str = "") -> Table:
     rows = [[str(m.problem), m.label, *figures(m)] for m in measurements]
-    return Table(("problem", "", *FIGURES), rows)
+    return Table(("problem", labelled, *FIGURES), rows)
 
 
 def suite_table(suite: str, measurements: Iterable[Measurement]) -> Table:
-    """One suite's results beside its targets. A random suite is summed up by type."""
+    """One suite's results. A random suite is summed up by type."""
     found = [m for m in measurements if m.suite == suite]
-    header: Sequence[str]
     if suite in suites.RANDOM:
-        header = ("type", "draw", "shapes", *SPREAD, "target", "")
-        return Table(header, list(_summaries(found)))
+        return Table(("type", "draw", "shapes", *SPREAD), list(_summaries(found)))
     if suite in suites.FIXED:
-        header = ("problem", "stage", *FIGURES, "target", "")
-        return Table(header, list(_rows(found, suites.FIXED[suite]())))
+        return figures_table(found, "stage")
     if suite not in TITLES:
         return figures_table(found)
-    rows = [
-        [m.label, duration(m.host_seconds), *_judged(m, host_time.TARGETS.get(m.label), {})]
-        for m in found
-    ]
-    return Table(("what", "time", "target", ""), rows)
+    rows = [[m.label, "FAILED" if m.failure else duration(m.host_seconds)] for m in found]
+    return Table(("what", "time"), rows)
 
 
 def shapes_table(measurements: Iterable[Measurement]) -> Table:
@@ -105,49 +109,14 @@ def shapes_table(measurements: Iterable[Measurement]) -> Table:
     return Table(("problem", "kernels", *FIGURES), rows)
 
 
-def _rows(found: list[Measurement], cases: list[suites.Case]) -> Iterator[list[str]]:
-    by_subject = {(m.label, m.problem): m for m in found}
-    for case in cases:
-        subjects = [(label, c.problem(case.problem)) for label, c in case.contenders.items()]
-        timed = {
-            label: by_subject.pop((label, p)) for label, p in subjects if (label, p) in by_subject
-        }
-        for label, m in timed.items():
-            yield [str(m.problem), label, *figures(m), *_judged(m, case.targets.get(label), timed)]
-    for m in by_subject.values():  # from another release's suite
-        yield [str(m.problem), m.label, *figures(m), *_judged(m, None, {})]
-
-
-def _judged(
-    m: Measurement, target: suites.Target | None, others: Mapping[str, Measurement]
-) -> list[str]:
-    if m.failure:
-        return [target.text if target else "", "FAILED"]
-    if target is None or (TARGET_GPU not in m.gpu and m.suite != "tools"):
-        return ["", ""]
-    return [target.text, "met" if target.met(m, others) else "missed"]
-
-
-def _judged_draw(draw: suites.Draw, compared: list[Measurement]) -> list[str]:
-    (mean, least), peer = draw.target, " the plain call" * draw.against_plain
-    ratios = [(draw.against_plain and m.plain_ratio) or m.ratio or 0 for m in compared]
-    met = statistics.geometric_mean(ratios) >= mean and min(ratios) >= least
-    return [f"{mean:g}×{peer}, none under {least:g}×", "met" if met else "missed"]
-
-
 def _summaries(found: list[Measurement]) -> Iterator[list[str]]:
     groups = defaultdict(list)
     for m in found:
         groups[m.problem.type, m.label].append(m)
     for (type, label), group in groups.items():
-        cells, judged = [""] * len(SPREAD), ["", ""]
-        if compared := [m for m in group if m.ratio]:
-            cells = _spread(pooled(compared))
-            if TARGET_GPU in group[0].gpu:
-                judged = _judged_draw(suites.RANDOM[group[0].suite], compared)
-        if any(m.failure for m in group):
-            judged[-1] = "FAILED"
-        yield [type, label, str(len(group)), *cells, *judged]
+        compared, failed = [m for m in group if m.ratio], sum(bool(m.failure) for m in group)
+        count = f"{len(group)}" + f", of which {failed} FAILED" * bool(failed)
+        yield [type, label, count, *(_spread(pooled(compared)) if compared else [""] * len(SPREAD))]
 
 
 def _spread(score: Score) -> list[str]:
@@ -182,4 +151,4 @@ def picked_table(scores: Iterable[Score]) -> Table:
         ]
         for s in scores
     ]
-    return Table(("picked shape", "ratio", "", "best peer", FIGURES[-1]), rows)
+    return Table(("picked shape", "ratio", "", "best peer", PLAIN_COLUMN), rows)

@@ -2,10 +2,11 @@
 
 A GPU that works flat out for some tens of milliseconds meets its power limit, and cuts its clock by
 a tenth or more. So the runners take short turns, in alternating order and with a rest before each,
-and are compared round by round.
+and are compared round by round. `endure` times them at that limit instead.
 """
 
 import functools
+import math
 import statistics
 import time
 from collections.abc import Callable, Sequence
@@ -23,6 +24,8 @@ SECONDS_EACH = 0.12  # a slow runner leaves the rounds when it has had this long
 GRAPH_BELOW = 30e-6  # shorter calls end before the host has queued the next
 HOST_CALLS, HOST_BELOW = 16, 200e-6
 FASTEST_CLOCK = 3e9
+SUSTAINED_ROUNDS = 4
+SETTLING_SECONDS, SUSTAINED_SECONDS = 0.15, 0.25  # of a long turn: untimed, and then timed
 
 
 def tools() -> Any:
@@ -92,6 +95,16 @@ class Runner:
             self.run(self.calls)
         return start, self._mark()
 
+    def take_long_turn(self) -> float:
+        """Seconds a call, once the clock has settled at what this runner's power allows."""
+        settling, timed = (
+            math.ceil(seconds / self.estimate) for seconds in (SETTLING_SECONDS, SUSTAINED_SECONDS)
+        )
+        self.run(settling)
+        start = self._mark()
+        self.run(timed)
+        return self._mark().seconds_since(start) / timed
+
     def _mark(self) -> Any:
         return tools().Event().record(self.stream)
 
@@ -118,3 +131,12 @@ def race(runners: Sequence[Runner], heat: bool = False) -> None:
         runner.times = []
     for runner, (start, end) in turns:
         runner.times.append(end.seconds_since(start) / runner.calls)
+
+
+def endure(runners: Sequence[Runner]) -> None:
+    """As `race`, with long turns and no rest. A call must take longer than it takes to queue."""
+    for runner in runners:
+        runner.times = []
+    for number in range(SUSTAINED_ROUNDS):
+        for runner in runners[::-1] if number % 2 else runners:
+            runner.times.append(runner.take_long_turn())

@@ -17,7 +17,7 @@ from gemmlab.operations.product import accumulator, type_name
 
 THREADS, BLOCKS_PER_SM = 256, 16
 TABLE_BITS = 16
-SAMPLED_LINES = (8, 64)  # the least and the most rows, and columns, that are verified
+SAMPLED_ROWS = (8, 64)  # the least and the most that are verified, and as many columns
 SAMPLED_ELEMENTS = 1 << 18  # of each operand, where those limits allow
 PEER_TOLERANCE = 0.05
 NUMBERS = ("f64", "f32", "f16", "bf16", "int32", "int8")  # as Number in workload.cu
@@ -144,7 +144,7 @@ class Workload(Arrays):
         self.restore()
 
         rng = np.random.default_rng(0)
-        count = int(np.clip(SAMPLED_ELEMENTS // k, *SAMPLED_LINES))
+        count = int(np.clip(SAMPLED_ELEMENTS // k, *SAMPLED_ROWS))
         self.rows, self.columns = np.empty(0, np.int64), np.empty(0, np.int64)
         self._add_to_sample(_sampled(m, count, rng), _sampled(n, count, rng))
 

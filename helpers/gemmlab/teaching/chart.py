@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from gemmlab.measuring import tables
 from gemmlab.measuring.contender_estimates import Estimate, Estimates
 from gemmlab.measuring.results import Measurement
-from gemmlab.measuring.tables import Table, duration, three_digits, times
+from gemmlab.measuring.tables import Table, duration, three_digits, throughput, times
 from gemmlab.runtime.notices import notebook_shell
 from gemmlab.teaching import plots
 from gemmlab.teaching.style import Picture
@@ -56,7 +56,7 @@ class Chart:
         raise KeyError(f"there is no {label!r} at {shape or 'any shape'}; the labels are {known}")
 
     def rate(self, label: str, size: int | Shape | None = None) -> float | None:
-        """Throughput, in 10¹² operations a second."""
+        """Throughput in TFLOP/s, or in TOP/s for integers and semirings."""
         return self.measurement(label, size).rate
 
     def seconds(self, label: str, size: int | Shape | None = None) -> float | None:
@@ -129,14 +129,16 @@ def _estimates_table(estimates: Iterable[Estimate]) -> Table:
         [
             str(e.problem),
             e.label,
-            "≈ {} ({} to {})".format(*map(three_digits, (e.rate, *e.rate_range))),
+            "≈ {} ({} to {})".format(
+                throughput(e.rate, e.problem), *map(three_digits, e.rate_range)
+            ),
             f"≈ {duration(e.seconds)}",
             e.limiter,
-            f"≈ {times(e.ratio)} {e.peer}, recorded at {three_digits(e.peer_rate)} T"
+            f"≈ {times(e.ratio)} {e.peer}, recorded at {throughput(e.peer_rate, e.problem)}"
             if e.ratio
             else "",
         ]
         for e in estimates
     ]
     against = "ratio" * any(row[-1] for row in rows)
-    return Table(("problem", "", "T (range)", "time", "limiter", against), rows)
+    return Table(("problem", "", "throughput (range)", "time", "limiter", against), rows)

@@ -17,15 +17,14 @@ from gemmlab.measuring.contender_estimates import Estimate
 from gemmlab.measuring.peers import plain_name
 from gemmlab.measuring.results import Figures
 from gemmlab.measuring.scores import TIE, Score, lacks_workaround
-from gemmlab.measuring.tables import duration, plain_cell, three_digits, times
+from gemmlab.measuring.tables import duration, plain_cell, three_digits, throughput, times
 from gemmlab.teaching import style
 from gemmlab.teaching.style import Picture, new_figure, styled
 
 Item = TypeVar("Item")
 
 RANGE = "whiskers: the range that usually holds the truth"
-UNIT = "T = 10¹² operations a second"
-COLUMNS = {"speed": 56, "time": 122, "vs cuBLAS": 198}  # points to the right of the bars
+COLUMNS = {"throughput": 102, "time": 168, "vs cuBLAS": 244}  # points to the right of the bars
 OUTCOME_COLOURS = {"win": style.BLUE, "tie": style.GREY, "loss": style.RED}
 HATCHED: dict[str, Any] = {
     "color": style.tint(style.BLUE, 0.3),
@@ -62,6 +61,10 @@ def draw_range(axes: Axes, place: float, e: Estimate, colour: str, across: bool 
 def _reach(m: Figures) -> float:
     """The highest throughput that is drawn for it."""
     return max(m.rate_range[1] if isinstance(m, Estimate) else m.rate or 0, m.peer_rate or 0)
+
+
+def _axis_label(figures: Sequence[Figures]) -> str:
+    return f"throughput ({' or '.join(dict.fromkeys(m.problem.unit for m in figures))})"
 
 
 def peer_type(m: Figures) -> str:
@@ -115,7 +118,9 @@ def bars(panels: Sequence[tuple[str, Sequence[Figures]]], alt: str) -> Picture:
     if stacked and len(sources) == 1:
         figure.suptitle(f"Throughput {sources.pop()}", fontsize=13, fontweight="normal")
     one_scale = len({(title, figures[0].gpu) for title, figures in panels}) == 1
-    caption = f"throughput ({UNIT})" if one_scale else f"{UNIT}. Each panel has its own scale."
+    caption = _axis_label([m for _, figures in panels for m in figures])
+    if not one_scale:
+        caption = "Each panel has its own scale."
     if estimated:
         caption += f"\nhatched: estimated; {RANGE}"
     column[-1].set_xlabel(caption)
@@ -134,7 +139,7 @@ def _bar_panel(axes: Axes, figures: Sequence[Figures], headed: bool, wide: bool)
     axes.set_ylim(len(rates) - 0.5, -0.5)
     axes.tick_params(axis="y", length=0)
     table = (
-        [f"{about}{three_digits(rate)} T" for rate in rates],
+        [about + throughput(m.rate, m.problem) for m in figures],
         [about + duration(m.seconds) for m in figures],
         [about + times(m.ratio) if m.ratio else "" for m in figures],
     )
@@ -164,7 +169,7 @@ def _mark_peers(axes: Axes, figures: Sequence[Figures]) -> None:
         rates = [m.peer_rate for m in figures if m.peer_rate]
         steady = max(rates) < (1 + TIE) * min(rates)
         span = [median(rates)] if steady else [min(rates), max(rates)]
-        key.append(" to ".join(map(three_digits, span)) + " T")
+        key.append(" to ".join(map(three_digits, span)) + f" {figures[0].problem.unit}")
     if key:
         rings = "; rings: the plain call" * bool(beaten)
         _write_above(axes, f"black marks: {', '.join(key)}{rings}", 0, style.INK)
@@ -220,7 +225,7 @@ def lines(figures: Sequence[Figures], title: str, alt: str) -> Picture:
         _label_shapes(axes, shapes)
         axes.set_xlim(-0.05 * (len(shapes) - 1), 1.05 * (len(shapes) - 1))
         axes.set_ylim(0, 1.05 * max(_reach(m) for m in figures if m.gpu == panel[0].gpu))
-        axes.set_ylabel("T (10¹² operations a second)")
+        axes.set_ylabel(_axis_label(panel))
         axes.grid(axis="y")
         key = f"\n{RANGE}" * estimated
         axes.set_title(f"{title}, {provenance(panel)}{key}", loc="left", parse_math=False)

@@ -1,4 +1,4 @@
-"""The figures in the README and the manual, generated from the recorded benchmark."""
+"""`gemmlab bench --report`: fills the tables of the README and the manual from the recording."""
 
 import re
 from pathlib import Path
@@ -29,7 +29,7 @@ def sections(saved: results.Results) -> dict[str, str]:
     return texts
 
 
-def write_report(root: Path) -> list[Path]:
+def write_tables(root: Path) -> list[Path]:
     """Bring the pages and the picture under `root` up to date, and list them."""
     source = results.RECORDED / "bench.json"
     if not source.exists():
