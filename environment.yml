@@ -13,4 +13,5 @@ dependencies:
   - libcublas # the baseline in the plots
   - pip
   - pip:
+      - nvmath-python>=1.1 # calls libcublas
       - -e .[lab,test]

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -13,13 +14,26 @@ from gemmlab.measuring import benchmark, cublas, peers, results, timing
 from gemmlab.measuring.contenders import Contender
 
 CUDA_TYPES = {
-    0: np.float32,
-    1: np.float64,
-    2: np.float16,
-    3: np.int8,
-    10: np.int32,
-    14: gl.bfloat16,
+    "CUDA_R_32F": np.float32,
+    "CUDA_R_64F": np.float64,
+    "CUDA_R_16F": np.float16,
+    "CUDA_R_8I": np.int8,
+    "CUDA_R_32I": np.int32,
+    "CUDA_R_16BF": gl.bfloat16,
 }
+SCALARS = {"COMPUTE_64F": ctypes.c_double, "COMPUTE_32I": ctypes.c_int}
+
+
+class Names:
+    """Any of nvmath's enumerations, with each member as its name."""
+
+    def __getitem__(self, name):
+        return name
+
+
+class CublasError(Exception):
+    def __init__(self, status):
+        self.status = status
 
 
 @pytest.fixture(autouse=True)
@@ -60,9 +74,9 @@ class FakeGpu:
     def gemm_ex(self, _, turn_a, turn_b, m, n, k, alpha, *rest):
         """cublasGemmEx as its manual describes it."""
         first, second, beta, result, compute = rest[:3], rest[3:6], rest[6], rest[7:10], rest[10]
-        if first[1] == 3 and (first[2] % 4 or second[2] % 4 or m % 4):
-            return 15
-        scalar = {70: ctypes.c_double, 72: ctypes.c_int}.get(compute, ctypes.c_float)
+        if first[1] == "CUDA_R_8I" and (first[2] % 4 or second[2] % 4 or m % 4):
+            raise CublasError("NOT_SUPPORTED")
+        scalar = SCALARS.get(compute, ctypes.c_float)
         backend = runtime.get_backend()
 
         def read(address, type, leading, rows, columns):
@@ -73,12 +87,11 @@ class FakeGpu:
         a = read(*first, k, m).T if turn_a else read(*first, m, k)
         b = read(*second, n, k).T if turn_b else read(*second, k, n)
         if scalar.from_address(beta).value or result[2] < m:
-            return 7
+            raise CublasError("INVALID_VALUE")
         product = (scalar.from_address(alpha).value * a @ b).astype(CUDA_TYPES[result[1]])
         for i, column in enumerate(np.ascontiguousarray(product.T)):
             backend.write(result[0] + i * result[2] * product.itemsize, column.view(np.uint8))
         self.peer_calls += 1
-        return 0
 
 
 @pytest.fixture
@@ -88,11 +101,8 @@ def simulator_only(monkeypatch):
 
 @pytest.fixture
 def fake_gpu(simulator_only, monkeypatch):
-    def function(name):
-        if name != "cublasGemmEx":
-            return lambda *arguments: 0
-        return ctypes.CFUNCTYPE(ctypes.c_int, *cublas.SIGNATURES[name])(gpu.gemm_ex)
-
+    blas = Mock(Status=Names(), ComputeType=Names(), gemm_ex=lambda *x: gpu.gemm_ex(*x))
+    nvmath = Mock(CudaDataType=Names(), **{"bindings.cublas": blas})
     with runtime.trace() as launches, monkeypatch.context() as patch:
         gpu = FakeGpu(launches)
         gpu.unplug = patch.undo
@@ -102,7 +112,7 @@ def fake_gpu(simulator_only, monkeypatch):
         patch.setattr(timing, "HOST_CALLS", 1)
         patch.setattr(timing, "MOST_CALLS", 2)
         patch.setattr(timing.Runner, "_hold_gpu", lambda self, seconds: None)
-        patch.setattr(cublas, "_function", function)
+        patch.setattr(cublas, "_nvmath", lambda: nvmath)
         patch.setattr(cublas, "version", lambda: "1.2.3")
         patch.setattr(peers, "_handle", peers._handle.__wrapped__)
         patch.setattr(benchmark, "gpu_name", lambda: "Fake H100")

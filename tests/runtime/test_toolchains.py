@@ -85,11 +85,12 @@ def test_a_toolkit_only_makes_up_for_missing_headers(tmp_path, cuda_file, monkey
 def test_a_library_is_not_too_new_for_the_driver(tmp_path, cuda_file, monkeypatch):
     old = cuda_file("", "nvidia/cublas/lib/libcublas.so.12")
     new = cuda_file("", "nvidia/cu13/lib/libcublas.so.13")
-    usual = SimpleNamespace(abs_path=new)
-    monkeypatch.setattr(libraries.pathfinder, "load_nvidia_dynamic_lib", lambda name: usual)
+    loaded = []
+    monkeypatch.setattr(libraries.ctypes, "CDLL", loaded.append)
     monkeypatch.setattr(sys, "path", [str(tmp_path)])
-    monkeypatch.setattr(sys, "prefix", str(tmp_path))
-    assert [libraries.library_for_driver("cublas", n) for n in (11, 12, 13)] == [None, old, new]
+    for driver in 11, 12, 13:
+        libraries.prefer_major("cublas", driver)
+    assert loaded == [str(old), str(new)]
 
 
 @pytest.mark.parametrize(

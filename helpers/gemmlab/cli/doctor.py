@@ -84,7 +84,9 @@ def _pycuda() -> str:
 
 def _cublas() -> str:
     found = runtime.gpu_status().usable and cublas.version()
-    return found or _missing("plots may lack their baseline", "pip install nvidia-cublas-cu12")
+    return found or _missing(
+        "plots may lack their baseline", "pip install nvmath-python nvidia-cublas-cu12"
+    )
 
 
 def _nvcc() -> str:

@@ -1,103 +1,70 @@
-"""cuBLAS and cuBLASLt through ctypes: the peers that our kernels are timed against.
+"""cuBLAS and cuBLASLt through `nvmath.bindings`: the peers that our kernels are timed against.
 
 Both libraries are column-major. Our row-major D is their Dᵀ = Bᵀ·Aᵀ, so B is their first operand.
 """
 
-import ctypes
 import functools
 import weakref
 from collections.abc import Callable
-from ctypes import byref, c_double, c_float, c_int, c_int64, c_size_t, c_uint64, c_void_p
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from gemmlab.measuring.problems import Problem
-from gemmlab.operations.product import type_name
+from gemmlab.operations.product import accumulator, type_name
 from gemmlab.runtime import gpu_status
-from gemmlab.runtime.libraries import library_for_driver
+from gemmlab.runtime.libraries import prefer_major
 
 WORKSPACE_BYTES = 32 << 20  # what NVIDIA recommends for Hopper
-
-# The values below are from cublas_api.h, cublasLt.h and library_types.h.
-DATA_TYPES = {"f32": 0, "f64": 1, "f16": 2, "int8": 3, "int32": 10, "bf16": 14}
-COMPUTE_32F, COMPUTE_64F, COMPUTE_32I, COMPUTE_32F_FAST_TF32 = 68, 70, 72, 77
-GEMM_DEFAULT = -1
-REFUSALS = {7: "invalid value", 8: "architecture mismatch", 15: "not supported"}
-DESC_TRANSA, DESC_TRANSB, DESC_EPILOGUE, DESC_BIAS_POINTER = 3, 4, 7, 8
-EPILOGUE_BGRADA, EPILOGUE_BGRADB = 256, 512
-PREF_MAX_WORKSPACE_BYTES = 1
-
-_MATRIX = (c_void_p, c_int, c_int)  # address, type, leading dimension
-_SET_ATTRIBUTE = (c_void_p, c_int, c_void_p, c_size_t)
-SIGNATURES: dict[str, tuple[Any, ...]] = {
-    "cublasCreate_v2": (c_void_p,),
-    "cublasGetProperty": (c_int, c_void_p),
-    "cublasSetStream_v2": (c_void_p, c_void_p),
-    "cublasSetWorkspace_v2": (c_void_p, c_void_p, c_size_t),
-    "cublasGemmEx": (
-        *(c_void_p, c_int, c_int, c_int, c_int, c_int),
-        *(c_void_p, *_MATRIX, *_MATRIX, c_void_p, *_MATRIX, c_int, c_int),
-    ),
-    "cublasLtMatmulDescCreate": (c_void_p, c_int, c_int),
-    "cublasLtMatmulDescSetAttribute": _SET_ATTRIBUTE,
-    "cublasLtMatmulDescDestroy": (c_void_p,),
-    "cublasLtMatrixLayoutCreate": (c_void_p, c_int, c_uint64, c_uint64, c_int64),
-    "cublasLtMatrixLayoutDestroy": (c_void_p,),
-    "cublasLtMatmulPreferenceCreate": (c_void_p,),
-    "cublasLtMatmulPreferenceSetAttribute": _SET_ATTRIBUTE,
-    "cublasLtMatmulPreferenceDestroy": (c_void_p,),
-    "cublasLtMatmulAlgoGetHeuristic": (*[c_void_p] * 7, c_int, c_void_p, c_void_p),
-    "cublasLtMatmul": (*[c_void_p] * 14, c_size_t, c_void_p),
+DATA_TYPES = {
+    "f32": "CUDA_R_32F",
+    "f64": "CUDA_R_64F",
+    "f16": "CUDA_R_16F",
+    "bf16": "CUDA_R_16BF",
+    "int8": "CUDA_R_8I",
+    "int32": "CUDA_R_32I",
 }
+COMPUTE_TYPES = {"f64": "COMPUTE_64F", "int8": "COMPUTE_32I", "tf32": "COMPUTE_32F_FAST_TF32"}
+REFUSALS = ("INVALID_VALUE", "ARCH_MISMATCH", "NOT_SUPPORTED")
 
 
 class Refused(Exception):
     """cuBLAS has no kernel for this problem."""
 
 
-class _Heuristic(ctypes.Structure):
-    _fields_ = (
-        ("algo", c_uint64 * 8),
-        ("workspace_size", c_size_t),
-        ("state", c_int),
-        ("waves_count", c_float),
-        ("reserved", c_int * 4),
-    )
-
-
 @functools.cache
-def _library(name: str) -> ctypes.CDLL:
-    path = library_for_driver(name, (gpu_status().driver or (0, 0))[0])
-    if path is None:
-        raise OSError(f"no {name} that this driver can run is installed")
-    return ctypes.CDLL(str(path))
+def _nvmath() -> Any:
+    """It comes with the `gpu` extra, so it is imported late."""
+    import nvmath
+
+    for name in "cublasLt", "cublas":
+        prefer_major(name, _driver_major())
+    return nvmath
 
 
-@functools.cache
-def _function(name: str) -> Any:
-    function = getattr(_library("cublasLt" if name.startswith("cublasLt") else "cublas"), name)
-    function.argtypes = SIGNATURES[name]
-    return function
+def _driver_major() -> int:
+    return (gpu_status().driver or (0, 0))[0]
 
 
-def _call(name: str, *arguments: Any) -> None:
-    status = _function(name)(*arguments)
-    if status in REFUSALS:
-        raise Refused(f"{name}: {REFUSALS[status]}")
-    if status:
-        raise RuntimeError(f"{name} failed with status {status}")
+def _call(function: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return function(*arguments)
+    except Exception as error:
+        statuses = _nvmath().bindings.cublas.Status  # cuBLASLt's are the same
+        if getattr(error, "status", None) in [statuses[name] for name in REFUSALS]:
+            raise Refused(f"{function.__name__}: {error}") from None
+        raise
 
 
 @functools.cache
 def version() -> str | None:
-    """The version of cuBLAS, or None where it is not installed."""
-    parts = [c_int(), c_int(), c_int()]
+    """The version of cuBLAS, or None unless nvmath and a cuBLAS for this driver are installed."""
     try:
-        for which, part in enumerate(parts):
-            _call("cublasGetProperty", which, byref(part))
-    except OSError:
+        parts = [_nvmath().bindings.cublas.get_property(x) for x in _nvmath().LibraryPropertyType]
+    except (ImportError, RuntimeError):
         return None
-    return ".".join(str(part.value) for part in parts)
+    return ".".join(map(str, parts)) if parts[0] <= _driver_major() else None
 
 
 class Leading(NamedTuple):
@@ -135,86 +102,100 @@ class Operand:
 def describe(problem: Problem) -> tuple[Operand, Operand, Operand]:
     """B, A and D, in the order in which cuBLAS takes them."""
     m, n, k = problem.shape
-    given, result = (DATA_TYPES[type_name(t)] for t in (problem.dtype, problem.out_dtype))
+    given, result = map(_data_type, (problem.dtype, problem.out_dtype))
     b = Operand(given, k, n, True) if problem.layout[1] == "t" else Operand(given, n, k)
     a = Operand(given, m, k, True) if problem.layout[0] == "t" else Operand(given, k, m)
     return b, a, Operand(result, n, m)
 
 
-def _arithmetic(problem: Problem) -> tuple[int, int, Any]:
-    """The compute type, then the type of alpha and beta for cuBLAS and for ctypes."""
-    if problem.type == "f64":
-        return COMPUTE_64F, DATA_TYPES["f64"], c_double
-    if problem.type == "int8":
-        return COMPUTE_32I, DATA_TYPES["int32"], c_int
-    compute = COMPUTE_32F_FAST_TF32 if problem.type == "tf32" else COMPUTE_32F
-    return compute, DATA_TYPES["f32"], c_float
+def _data_type(dtype: np.dtype) -> int:
+    return _nvmath().CudaDataType[DATA_TYPES[type_name(dtype)]]
+
+
+def _compute_type(problem: Problem) -> int:
+    return _nvmath().bindings.cublas.ComputeType[COMPUTE_TYPES.get(problem.type, "COMPUTE_32F")]
+
+
+@functools.cache  # which also keeps it alive, as cuBLAS gets only its address
+def _scalar(value: int, dtype: np.dtype) -> np.ndarray:
+    return np.array([value], dtype)
+
+
+def _alpha_and_beta(problem: Problem) -> list[int]:
+    """The addresses of a one and a zero."""
+    return [_scalar(value, accumulator(problem.type)).ctypes.data for value in (1, 0)]
 
 
 class Cublas:
     """A handle that works on one stream. Its methods take addresses and return calls to time."""
 
     def __init__(self, stream: int, workspace: int) -> None:
-        self.stream, self.workspace = stream, workspace
-        self.handle = c_void_p()
-        _call("cublasCreate_v2", byref(self.handle))
-        _call("cublasSetStream_v2", self.handle, stream)  # first, as it resets the workspace
-        _call("cublasSetWorkspace_v2", self.handle, workspace, WORKSPACE_BYTES)
+        blas = _nvmath().bindings.cublas
+        self.stream, self.workspace, self.handle = stream, workspace, blas.create()
+        blas.set_stream(self.handle, stream)  # first, as it resets the workspace
+        blas.set_workspace(self.handle, workspace, WORKSPACE_BYTES)
 
     def gemm(
         self, problem: Problem, leading: Leading, a: int, b: int, d: int
     ) -> Callable[[], None]:
-        first, second, result = describe(problem)
-        compute, _, scalar = _arithmetic(problem)
+        blas, (first, second, result) = _nvmath().bindings.cublas, describe(problem)
+        alpha, beta = _alpha_and_beta(problem)
         return functools.partial(
             _call,
-            "cublasGemmEx",
+            blas.gemm_ex,
             *(self.handle, first.transposed, second.transposed, problem.n, problem.m, problem.k),
-            *(byref(scalar(1)), b, first.type, leading.b, a, second.type, leading.a),
-            *(byref(scalar(0)), d, result.type, leading.d, compute, GEMM_DEFAULT),
+            *(alpha, b, first.type, leading.b, a, second.type, leading.a),
+            *(beta, d, result.type, leading.d, _compute_type(problem), blas.GemmAlgo.DEFAULT),
         )
 
     def gemm_with_sums(
         self, problem: Problem, a: int, b: int, d: int, sums: int
     ) -> Callable[[], None]:
         """cuBLASLt's bias-gradient epilogue. It writes the sums in the type of D."""
-        first, second, result = describe(problem)
-        compute, scale_type, scalar = _arithmetic(problem)
-        heuristic, found = _Heuristic(), c_int()
+        lt, (first, second, result) = _nvmath().bindings.cublasLt, describe(problem)
+        heuristic, found = lt.MatmulHeuristicResult(), np.zeros(1, np.int32)
 
-        def create(kind: str, *arguments: Any, settings: dict[int, Any] | None = None) -> c_void_p:
-            made = c_void_p()
-            _call(f"cublasLt{kind}Create", byref(made), *arguments)
-            weakref.finalize(heuristic, _function(f"cublasLt{kind}Destroy"), made)
+        def call() -> None:
+            algorithm = heuristic.ptr  # its first field
+            _call(
+                lt.matmul,
+                *(self.handle, operation, alpha, b, b_layout, a, a_layout),
+                *(beta, d, d_layout, d, d_layout, algorithm),
+                *(self.workspace, WORKSPACE_BYTES, self.stream),
+            )
+
+        def create(kind: str, *arguments: Any, settings: dict[int, int] | None = None) -> int:
+            made = _call(getattr(lt, f"{kind}_create"), *arguments)
+            weakref.finalize(call, getattr(lt, f"{kind}_destroy"), made)
             for key, value in (settings or {}).items():
-                _call(f"cublasLt{kind}SetAttribute", made, key, byref(value), ctypes.sizeof(value))
+                held = np.array([value], getattr(lt, f"get_{kind}_attribute_dtype")(key))
+                _call(
+                    getattr(lt, f"{kind}_set_attribute"), made, key, held.ctypes.data, held.nbytes
+                )
             return made
 
+        epilogue = lt.Epilogue.BGRADB if problem.sums == "a" else lt.Epilogue.BGRADA
         settings = {
-            DESC_TRANSA: c_int(first.transposed),
-            DESC_TRANSB: c_int(second.transposed),
-            DESC_EPILOGUE: c_int(EPILOGUE_BGRADB if problem.sums == "a" else EPILOGUE_BGRADA),
-            DESC_BIAS_POINTER: c_void_p(sums),
+            lt.MatmulDescAttribute.TRANSA: first.transposed,
+            lt.MatmulDescAttribute.TRANSB: second.transposed,
+            lt.MatmulDescAttribute.EPILOGUE: epilogue,
+            lt.MatmulDescAttribute.BIAS_POINTER: sums,
         }
-        operation = create("MatmulDesc", compute, scale_type, settings=settings)
-        limit = {PREF_MAX_WORKSPACE_BYTES: c_uint64(WORKSPACE_BYTES)}
-        preference = create("MatmulPreference", settings=limit)
+        scale_type = _data_type(accumulator(problem.type))
+        operation = create("matmul_desc", _compute_type(problem), scale_type, settings=settings)
+        limit = {lt.MatmulPreferenceAttribute.MAX_WORKSPACE_BYTES: WORKSPACE_BYTES}
+        preference = create("matmul_preference", settings=limit)
         b_layout, a_layout, d_layout = (
-            create("MatrixLayout", x.type, x.rows, x.columns, x.rows)
+            create("matrix_layout", x.type, x.rows, x.columns, x.rows)
             for x in (first, second, result)
         )
         # A cuBLAS handle is documented to serve as a cuBLASLt handle too.
         _call(
-            "cublasLtMatmulAlgoGetHeuristic",
+            lt.matmul_algo_get_heuristic,
             *(self.handle, operation, b_layout, a_layout, d_layout, d_layout, preference),
-            *(1, byref(heuristic), byref(found)),
+            *(1, heuristic.ptr, found.ctypes.data),
         )
-        if not found.value:
+        if not found[0]:
             raise Refused("cuBLASLt has no kernel with this epilogue")
-        return functools.partial(
-            _call,
-            "cublasLtMatmul",
-            *(self.handle, operation, byref(scalar(1)), b, b_layout, a, a_layout),
-            *(byref(scalar(0)), d, d_layout, d, d_layout, byref(heuristic)),
-            *(self.workspace, WORKSPACE_BYTES, self.stream),
-        )
+        alpha, beta = _alpha_and_beta(problem)
+        return call

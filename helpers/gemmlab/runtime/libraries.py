@@ -1,5 +1,6 @@
 """Finding NVIDIA's libraries where several versions are installed side by side."""
 
+import ctypes
 import re
 import sys
 from contextlib import suppress
@@ -23,6 +24,12 @@ def installed_copies(name: str) -> list[tuple[int, Path]]:
     return [(int(major[1]), path) for path, major in majors.items() if major]
 
 
-def library_for_driver(name: str, driver_major: int) -> Path | None:
-    """A copy of a library such as "cublas" that is not too new for the driver."""
-    return next((path for major, path in installed_copies(name) if major <= driver_major), None)
+def prefer_major(name: str, major: int) -> None:
+    """Load pip's copy of a library such as "cublas" for this major version of CUDA, if any.
+
+    Pathfinder takes a copy that is loaded, or else the newest, which an older driver cannot run.
+    """
+    for folder in sys.path:
+        for path in Path(folder, "nvidia").glob(f"*/lib/lib{name}.so.{major}"):
+            ctypes.CDLL(str(path))
+            return
