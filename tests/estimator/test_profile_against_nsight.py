@@ -12,8 +12,9 @@ import gemmlab as gl
 from gemmlab import runtime
 from gemmlab.measuring.nsight.findings import COUNTERS
 
-RECORDED = json.loads((Path(__file__).parent / "development/h100.json").read_text())["cases"]
-CASES = {case.name: case for case in load_cases("development")}
+SET = "development/first"
+RECORDED = json.loads((Path(__file__).parent / SET / "h100.json").read_text())["cases"]
+CASES = {case.name: case for case in load_cases(SET)}
 
 
 @pytest.mark.parametrize(
