@@ -32,7 +32,7 @@ from gemmlab.measuring import timing
 from gemmlab.measuring.nsight import ncu
 from gemmlab.measuring.nsight.metrics import COUNTERS, LAUNCH_FACTS
 from gemmlab.measuring.nsight.replay import profiled
-from gemmlab.runtime.arguments import pack
+from gemmlab.runtime.arguments import pack_all
 
 ARCH = "sm_90a"
 PATTERN = 1_000_003  # random elements, which a larger array repeats
@@ -127,7 +127,7 @@ def prepare(case, folder):
         return arrays[-1]
 
     args = case.arguments(array, tensor_map)
-    params = [pack(*pair) for pair in zip(signature.parameters, args, strict=True)]
+    params = pack_all(signature, args)
     function = function_of(cubin, signature.symbol, len(params))
     launch = function.launcher(case.grid, case.block, case.shared)
     runtime.get_backend().synchronize()
