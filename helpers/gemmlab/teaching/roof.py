@@ -22,7 +22,7 @@ def roof(
     figure = new_figure(8.5, 4.8)
     axes, unit = figure.subplots(), points[0][1].problem.unit
     ridge, intensities = peak / bandwidth, [intensity for intensity, _ in points]
-    left, right = min(*intensities, ridge) / 3, max(*intensities, ridge) * 5
+    left, right = min(*intensities, ridge) / 3, max(*intensities, ridge) * 12
     axes.loglog([left, ridge, right], [left * bandwidth, peak, peak], color=style.INK)
     looks = zip(cycle(style.PALETTE[:6]), cycle(style.MARKERS))
     look_of = dict(zip(dict.fromkeys(m.label for _, m in points), looks, strict=False))
