@@ -1,6 +1,6 @@
 // int8 on tensor cores, reading B with loads of B_LOAD bytes: 1, 2, 4, 8 or 16.
-// B's lines are its rows, or its columns with B_K_MAJOR. They start b_pitch bytes apart, which
-// must be a multiple of B_LOAD. A and D are row-major, and K is a multiple of 16.
+// B is row-major, or column-major with B_K_MAJOR. Its leading dimension, ldb, must be a multiple
+// of B_LOAD. A and D are row-major, and K is a multiple of 16.
 // Launch with 256 threads a block and one block for each 128×128 tile of D.
 #include <mma.h>
 
@@ -16,13 +16,13 @@ using namespace nvcuda::wmma;
 
 constexpr int BM = 128, BN = 128, BK = 64, WM = 64, WN = 32, THREADS = 256;
 
-// LINES lines of WIDTH bytes, cut into panels as wide as a fragment. The two spare lines make
+// ROWS rows of COLS bytes, cut into panels as wide as a fragment. Two rows of padding make
 // neighbouring panels start in different banks.
-template <int LINES, int WIDTH>
+template <int ROWS, int COLS>
 struct alignas(32) Panels {
-  signed char bytes[WIDTH / 16][LINES + 2][16];
+  signed char bytes[COLS / 16][ROWS + 2][16];
 
-  __device__ signed char* at(int line, int along) { return &bytes[along / 16][line][along % 16]; }
+  __device__ signed char* at(int row, int col) { return &bytes[col / 16][row][col % 16]; }
 };
 
 // What one load of BYTES bytes brings. The compiler takes its alignment on trust.
@@ -39,52 +39,52 @@ struct Bits<1> {
   char byte;
 };
 
-// A thread's share of a tile, on its way from global to shared memory in loads of LOAD bytes.
-template <int LINES, int WIDTH, int LOAD>
-struct Share {
-  static constexpr int PER_LINE = WIDTH / LOAD, APART = THREADS / PER_LINE;
-  const int line = threadIdx.x / PER_LINE, along = threadIdx.x % PER_LINE * LOAD;
-  Bits<LOAD> held[LINES / APART];
+// Moves a thread's share of a tile from global to shared memory, in loads of LOAD bytes.
+template <int ROWS, int COLS, int LOAD>
+struct Loader {
+  static constexpr int PER_ROW = COLS / LOAD, APART = THREADS / PER_ROW;
+  const int row = threadIdx.x / PER_ROW, col = threadIdx.x % PER_ROW * LOAD;
+  Bits<LOAD> held[ROWS / APART];
 
-  __device__ void fetch(const signed char* corner, size_t pitch, int lines_left, int width_left) {
-    const signed char* from = corner + line * pitch + along;
+  __device__ void load(const signed char* corner, size_t ld, int rows_left, int cols_left) {
+    const signed char* from = corner + row * ld + col;
 #pragma unroll
-    for (int i = 0; i < LINES / APART; ++i, from += APART * pitch) {
+    for (int i = 0; i < ROWS / APART; ++i, from += APART * ld) {
       held[i] = {};
-      if (line + i * APART < lines_left && along < width_left)
+      if (row + i * APART < rows_left && col < cols_left)
         held[i] = *reinterpret_cast<const Bits<LOAD>*>(from);
     }
   }
 
-  __device__ void stash(Panels<LINES, WIDTH>& tile) const {
+  __device__ void store(Panels<ROWS, COLS>& tile) const {
 #pragma unroll
-    for (int i = 0; i < LINES / APART; ++i)
-      *reinterpret_cast<Bits<LOAD>*>(tile.at(line + i * APART, along)) = held[i];
+    for (int i = 0; i < ROWS / APART; ++i)
+      *reinterpret_cast<Bits<LOAD>*>(tile.at(row + i * APART, col)) = held[i];
   }
 };
 
 #if B_K_MAJOR
-constexpr int B_LINES = BN, B_WIDTH = BK;
+constexpr int B_ROWS = BN, B_COLS = BK;
 using BOrder = col_major;
 #else
-constexpr int B_LINES = BK, B_WIDTH = BN;
+constexpr int B_ROWS = BK, B_COLS = BN;
 using BOrder = row_major;
 #endif
 
 extern "C" __global__ void __launch_bounds__(THREADS, 2)
-    gemm(const signed char* a, const signed char* b, int* d, int m, int n, int k, size_t b_pitch) {
+    gemm(const signed char* a, const signed char* b, int* d, int m, int n, int k, size_t ldb) {
   __shared__ Panels<BM, BK> a_tile;
-  __shared__ Panels<B_LINES, B_WIDTH> b_tile;
+  __shared__ Panels<B_ROWS, B_COLS> b_tile;
   __shared__ __align__(32) int results[THREADS / 32][16][16];
 
   const int top = blockIdx.y * BM, left = blockIdx.x * BN, warp = threadIdx.x / 32;
   const int warp_top = warp / (BN / WN) * WM, warp_left = warp % (BN / WN) * WN;
-  Share<BM, BK, 16> a_share;
-  Share<B_LINES, B_WIDTH, B_LOAD> b_share;
+  Loader<BM, BK, 16> a_loader;
+  Loader<B_ROWS, B_COLS, B_LOAD> b_loader;
   auto fetch = [&](int k0) {
-    a_share.fetch(a + size_t(top) * k + k0, k, m - top, k - k0);
-    if (B_K_MAJOR) b_share.fetch(b + left * b_pitch + k0, b_pitch, n - left, k - k0);
-    if (!B_K_MAJOR) b_share.fetch(b + k0 * b_pitch + left, b_pitch, k - k0, n - left);
+    a_loader.load(a + size_t(top) * k + k0, k, m - top, k - k0);
+    if (B_K_MAJOR) b_loader.load(b + left * ldb + k0, ldb, n - left, k - k0);
+    if (!B_K_MAJOR) b_loader.load(b + k0 * ldb + left, ldb, k - k0, n - left);
   };
 
   fragment<accumulator, 16, 16, 16, int> acc[WM / 16][WN / 16];
@@ -93,8 +93,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
 
   fetch(0);
   for (int k0 = 0; k0 < k; k0 += BK) {
-    a_share.stash(a_tile);
-    b_share.stash(b_tile);
+    a_loader.store(a_tile);
+    b_loader.store(b_tile);
     __syncthreads();  // the tiles are whole before anyone reads them
     fetch(k0 + BK);   // the next ones travel while these are multiplied
 

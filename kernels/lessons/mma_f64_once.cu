@@ -1,13 +1,13 @@
-// One warp and one tensor-core instruction: D = A·B + C. Needs sm_80.
+// One warp and one tensor-core instruction: D = A·B + C. Needs Ampere (sm_80).
 // A is 8×4, B is 4×8, C and D are 8×8, and all are row-major. Launch one block of 32 threads.
 
 extern "C" __global__ void multiply_add(const double* a, const double* b, const double* c,
                                         double* d) {
-  const int lane = threadIdx.x, group = lane / 4, member = lane % 4;
+  const int lane = threadIdx.x, groupID = lane / 4, threadID_in_group = lane % 4;
 
-  const double a0 = a[group * 4 + member];  // A[group][member]
-  const double b0 = b[member * 8 + group];  // B[member][group]
-  const int pair = group * 8 + 2 * member;  // [group][2 * member], and the next along
+  const double a0 = a[groupID * 4 + threadID_in_group];  // a group holds a row of A,
+  const double b0 = b[threadID_in_group * 8 + groupID];  // a column of B,
+  const int pair = groupID * 8 + 2 * threadID_in_group;  // and a row of C and of D, in pairs
   const double c0 = c[pair], c1 = c[pair + 1];
 
   double d0, d1;

@@ -14,24 +14,24 @@
 
 constexpr int BM = 128, BN = 128, BK = 64, WM = 64, WN = 32;
 constexpr int THREADS = 32 * (BM / WM) * (BN / WN), ROWS = WM / 16, COLS = WN / 8;
-constexpr int CHUNKS = BK / 8;  // in a line; a chunk is 16 bytes, or eight elements
+constexpr int CHUNKS = BK / 8;  // in a row; a chunk is 16 bytes, or eight elements
 
-// A line is a row of A or a column of B. An int4 serves as any 16 bytes.
-template <int LINES>
+// A tile's row comes from a row of A or a column of B. An int4 serves as any 16 bytes.
+template <int TILE_ROWS>
 struct alignas(128) Tile {
-  int4 chunks[LINES][CHUNKS];
+  int4 chunks[TILE_ROWS][CHUNKS];
 
-  __device__ int4* at(unsigned line, unsigned chunk) {
-    return &chunks[line][SWIZZLE ? chunk ^ (line % 8) : chunk];
+  __device__ int4* at(unsigned row, unsigned chunk) {
+    return &chunks[row][SWIZZLE ? chunk ^ (row % 8) : chunk];
   }
 };
 
-template <int LINES>
-__device__ void copy(Tile<LINES>& tile, const half* from, size_t k) {
+template <int TILE_ROWS>
+__device__ void copy(Tile<TILE_ROWS>& tile, const half* from, size_t k) {
 #pragma unroll
-  for (int first = 0; first < LINES; first += THREADS / CHUNKS) {
-    const int line = first + threadIdx.x / CHUNKS, chunk = threadIdx.x % CHUNKS;
-    *tile.at(line, chunk) = *(const int4*)&from[line * k + 8 * chunk];
+  for (int first = 0; first < TILE_ROWS; first += THREADS / CHUNKS) {
+    const int row = first + threadIdx.x / CHUNKS, chunk = threadIdx.x % CHUNKS;
+    *tile.at(row, chunk) = *(const int4*)&from[row * k + 8 * chunk];
   }
 }
 
@@ -42,15 +42,15 @@ struct Warp {
   float acc[ROWS][COLS][4] = {};
 
   __device__ void multiply(Tile<BM>& a_tile, Tile<BN>& b_tile) {
-    const int quarter = lane / 8, line = lane % 8;  // whose address this lane gives to ldmatrix
+    const int matrix = lane / 8, row = lane % 8;  // whose address this lane gives to ldmatrix
     // Unrolled any further, this loop would run out of registers.
 #pragma unroll 2
     for (int chunk = 0; chunk < CHUNKS; chunk += 2) {
       unsigned a[ROWS][4], b[COLS / 2][4];
-      for (int i = 0; i < ROWS; ++i)  // A's quarters go down first
-        ldmatrix(a[i], a_tile.at(top + 16 * i + quarter % 2 * 8 + line, chunk + quarter / 2));
+      for (int i = 0; i < ROWS; ++i)  // A's four matrices go down first
+        ldmatrix(a[i], a_tile.at(top + 16 * i + matrix % 2 * 8 + row, chunk + matrix / 2));
       for (int j = 0; j < COLS / 2; ++j)  // B's go along K first
-        ldmatrix(b[j], b_tile.at(left + 16 * j + quarter / 2 * 8 + line, chunk + quarter % 2));
+        ldmatrix(b[j], b_tile.at(left + 16 * j + matrix / 2 * 8 + row, chunk + matrix % 2));
       for (int i = 0; i < ROWS; ++i)
         for (int j = 0; j < COLS; ++j) step(acc[i][j], a[i], &b[j / 2][j % 2 * 2]);
     }

@@ -1,5 +1,5 @@
 // mma_plain.cu with another main loop: later tiles are on their way while one is multiplied.
-// Needs sm_80. Launch it like mma_plain.cu, with 32768 bytes of shared memory for each stage.
+// Needs Ampere (sm_80). Launch it like mma_plain.cu, with 32768 bytes of shared memory a stage.
 
 #define SWIZZLE 1
 #define MMA_K 16
@@ -10,7 +10,7 @@
 #define STAGES 3
 #endif
 static_assert(STAGES >= 2, "one stage is filled while another is read, so STAGES is at least 2");
-static_assert(__CUDA_ARCH__ >= 800, "older GPUs have no asynchronous copies");
+static_assert(__CUDA_ARCH__ >= 800, "cp.async needs Ampere, compute capability 8.0");
 
 struct Stage {
   Tile<BM> a;
@@ -18,12 +18,12 @@ struct Stage {
 };
 extern __shared__ Stage ring[];
 
-template <int LINES>
-__device__ void start_copy(Tile<LINES>& tile, const half* from, size_t k) {
+template <int TILE_ROWS>
+__device__ void start_copy(Tile<TILE_ROWS>& tile, const half* from, size_t k) {
 #pragma unroll
-  for (int first = 0; first < LINES; first += THREADS / CHUNKS) {
-    const int line = first + threadIdx.x / CHUNKS, chunk = threadIdx.x % CHUNKS;
-    copy_async(tile.at(line, chunk), &from[line * k + 8 * chunk]);
+  for (int first = 0; first < TILE_ROWS; first += THREADS / CHUNKS) {
+    const int row = first + threadIdx.x / CHUNKS, chunk = threadIdx.x % CHUNKS;
+    copy_async(tile.at(row, chunk), &from[row * k + 8 * chunk]);
   }
 }
 

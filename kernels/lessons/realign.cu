@@ -1,20 +1,20 @@
-// Two ways to copy a row-major K×N matrix of bytes, with any N, so that every line of the copy
+// Two ways to copy a row-major K×N matrix of bytes, with any N, so that every row of the copy
 // starts on a 16-byte boundary. Both read single bytes, and write words of four.
 
-// The same rows, `pitch` bytes apart, with zeros after each. `pitch` is a multiple of 16.
-// Launch with 256 threads a block, K blocks along x, and one along y for each 1024 bytes of pitch.
-extern "C" __global__ void pad(const unsigned char* b, unsigned* padded, int n, int pitch) {
+// The same rows with zeros after each, up to the leading dimension `ld`, a multiple of 16.
+// Launch with 256 threads a block, K blocks along x, and one along y for each 1024 bytes of a row.
+extern "C" __global__ void pad(const unsigned char* b, unsigned* padded, int n, int ld) {
   const size_t row = blockIdx.x;
   const int col = 4 * (blockIdx.y * blockDim.x + threadIdx.x);
-  if (col >= pitch) return;
+  if (col >= ld) return;
 
   unsigned word = 0;
   for (int i = 0; i < 4; ++i)
     if (col + i < n) word |= unsigned(b[row * n + col + i]) << 8 * i;
-  padded[(row * pitch + col) / 4] = word;
+  padded[(row * ld + col) / 4] = word;
 }
 
-// N lines of K bytes, one for each column. K is a multiple of 16.
+// The transpose: N rows of K bytes, one for each column of B. K is a multiple of 16.
 // Launch with 32×8 threads a block and one block for each 32 columns (x) and 128 rows (y) of B.
 extern "C" __global__ void transpose(const unsigned char* b, unsigned* columns, int k, int n) {
   __shared__ unsigned square[32][33];  // the spare word puts a column's words in different banks

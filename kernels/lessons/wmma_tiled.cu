@@ -3,28 +3,29 @@
 // Launch with 256 threads a block and one block for each BM×BN tile of D.
 #include <mma.h>
 
-#ifndef GAP  // unused elements after each line of a tile
+#ifndef GAP  // the padding: unused elements after each row of a tile
 #define GAP 8
 #endif
 
 namespace wmma = nvcuda::wmma;
 
 constexpr int BM = 128, BN = 128, BK = 64, WM = 64, WN = 32;
-constexpr int WARPS = (BM / WM) * (BN / WN), THREADS = 32 * WARPS, PITCH = BK + GAP;
+constexpr int WARPS = (BM / WM) * (BN / WN), THREADS = 32 * WARPS;
+constexpr int LD = BK + GAP;  // the leading dimension of a tile in shared memory
 
-// The block copies BK elements of each line. An int4 is 16 bytes, so it carries eight at a time.
-template <int LINES>
-__device__ void copy(half (&tile)[LINES][PITCH], const half* from, size_t k) {
+// The block copies BK elements of each row. An int4 is 16 bytes, so it carries eight at a time.
+template <int TILE_ROWS>
+__device__ void copy(half (&tile)[TILE_ROWS][LD], const half* from, size_t k) {
 #pragma unroll
-  for (int first = 0; first < LINES * BK; first += 8 * THREADS) {
-    const int line = (first + 8 * threadIdx.x) / BK, along = 8 * threadIdx.x % BK;
-    *(int4*)&tile[line][along] = *(const int4*)&from[line * k + along];
+  for (int first = 0; first < TILE_ROWS * BK; first += 8 * THREADS) {
+    const int row = (first + 8 * threadIdx.x) / BK, col = 8 * threadIdx.x % BK;
+    *(int4*)&tile[row][col] = *(const int4*)&from[row * k + col];
   }
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS)
     gemm(const half* a, const half* b, half* d, int m, int n, int k) {
-  __shared__ __align__(32) half a_tile[BM][PITCH], b_tile[BN][PITCH];
+  __shared__ __align__(32) half a_tile[BM][LD], b_tile[BN][LD];
   const size_t row = blockIdx.y * BM, col = blockIdx.x * BN;
   const int warp = threadIdx.x / 32, top = warp / (BN / WN) * WM, left = warp % (BN / WN) * WN;
 
@@ -42,9 +43,9 @@ extern "C" __global__ void __launch_bounds__(THREADS)
 
     for (int step = 0; step < BK; step += 16) {
       for (int i = 0; i < ROWS; ++i)
-        wmma::load_matrix_sync(a_part[i], &a_tile[top + 16 * i][step], PITCH);
+        wmma::load_matrix_sync(a_part[i], &a_tile[top + 16 * i][step], LD);
       for (int j = 0; j < COLS; ++j)
-        wmma::load_matrix_sync(b_part[j], &b_tile[left + 16 * j][step], PITCH);
+        wmma::load_matrix_sync(b_part[j], &b_tile[left + 16 * j][step], LD);
       for (int i = 0; i < ROWS; ++i)
         for (int j = 0; j < COLS; ++j) wmma::mma_sync(acc[i][j], a_part[i], b_part[j], acc[i][j]);
     }

@@ -41,14 +41,14 @@ extern "C" __global__ void gemm(const float* a, const float* b, float* d, int m,
 """
 
 HINTS = [
-    "Take K = 40. At the second stop, what is in columns 8 to 31 of `a_tile`?",
+    "Take K = 40. In the second iteration, what is in columns 8 to 31 of `a_tile`?",
     "Take N = 40. In the second block of a row, who loads columns 8 to 31 of `a_tile`?",
-    "Every thread must write its element of both tiles at every stop, if only with a zero. So none "
-    "may return early, and the loads and the final store each need a guard of their own.",
+    "Every thread must write its element of both tiles in every iteration, if only with a zero. So "
+    "none may return early, and the loads and the final store each need a guard of their own.",
 ]
 
 EXPLANATION = """
-Skipping a load does not leave a zero behind. It leaves the last stop's value, which is then added a
+Skipping a load does not leave a zero behind. It leaves the last tile's value, which is then added a
 second time. That was the first bug, and it needs a K that is not a multiple of 32.
 
 The second was the early `return`. A thread has two jobs, loading and computing. One with nothing to

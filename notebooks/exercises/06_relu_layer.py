@@ -40,8 +40,9 @@ extern "C" __global__ void gemm(const half* a, const half* b, float* d, int m, i
 """
 
 HINTS = [
-    "B's fragment is now `wmma::row_major`. Where is element (k0, left), and what is the pitch?",
-    "Load C's tile into `acc` in place of the zeros. It lies where D's does, with the same pitch.",
+    "B's fragment is now `wmma::row_major`. Where is element (k0, left), and what is B's leading "
+    "dimension?",
+    "Load C's tile into `acc` in place of the zeros. It lies where D's does, with the same `ld`.",
     "The maximum treats all elements alike, so loop over `acc.x` without asking which is which.",
 ]
 

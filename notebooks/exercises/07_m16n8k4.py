@@ -16,13 +16,14 @@ KERNEL = r"""
 // One block of 32 threads.
 extern "C" __global__ void multiply_add(const double* a, const double* b, const double* c,
                                         double* d) {
-  const int group = threadIdx.x / 4, member = threadIdx.x % 4;
+  const int groupID = threadIdx.x / 4, threadID_in_group = threadIdx.x % 4;
 #if STUB
   // Your turn: load this lane's elements, issue the instruction, and store this lane's results.
 #else
-  const double a0 = a[group * 4 + member], a1 = a[(group + 8) * 4 + member];
-  const double b0 = b[member * 8 + group];
-  const int upper = group * 8 + 2 * member, lower = upper + 8 * 8;
+  const double a0 = a[groupID * 4 + threadID_in_group];
+  const double a1 = a[(groupID + 8) * 4 + threadID_in_group];
+  const double b0 = b[threadID_in_group * 8 + groupID];
+  const int upper = groupID * 8 + 2 * threadID_in_group, lower = upper + 8 * 8;
   asm volatile(
       "mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 "
       "{%0, %1, %2, %3}, {%4, %5}, {%6}, {%7, %8, %9, %10};"

@@ -9,20 +9,20 @@ KERNEL = r"""
 
 // B has K contiguous. One warp a block, and one block for each 8×8 tile of D.
 extern "C" __global__ void gemm(const double* a, const double* b, double* d, int m, int n, int k) {
-  const int group = threadIdx.x / 4, member = threadIdx.x % 4;
-  const int row = blockIdx.y * 8 + group;
-  const int b_col = blockIdx.x * 8 + group, d_col = blockIdx.x * 8 + 2 * member;
+  const int groupID = threadIdx.x / 4, threadID_in_group = threadIdx.x % 4;
+  const int row = blockIdx.y * 8 + groupID;
+  const int b_col = blockIdx.x * 8 + groupID, d_col = blockIdx.x * 8 + 2 * threadID_in_group;
 #if STUB
   if (row >= m || d_col >= n) return;
 
   double acc[2] = {};
-  for (int depth = member; depth < k; depth += 4)
+  for (int depth = threadID_in_group; depth < k; depth += 4)
     mma_m8n8k4_f64(acc, a[row * k + depth], b_col < n ? b[b_col * k + depth] : 0);
 #else
 
   double acc[2] = {};
   for (int k0 = 0; k0 < k; k0 += 4) {
-    const int depth = k0 + member;
+    const int depth = k0 + threadID_in_group;
     const double a0 = row < m && depth < k ? a[row * k + depth] : 0;
     const double b0 = b_col < n && depth < k ? b[b_col * k + depth] : 0;
     mma_m8n8k4_f64(acc, a0, b0);

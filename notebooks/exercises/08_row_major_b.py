@@ -1,11 +1,11 @@
 """A row-major B, at no cost.
 
-Here B is row-major, so a line of its tile runs along N. The instruction still wants each register
+Here B is row-major, so a row of its tile runs along N. The instruction still wants each register
 to hold two neighbours along K. `ldmatrix_transposed` takes the same arguments as `ldmatrix`, and
 transposes each 8×8 matrix on its way: see `gl.layout("ldmatrix.x4.trans")`.
 
 Load B's fragments with one call of it. `b_part[0]` and `b_part[1]` are for columns 0 to 7, at
-depths 0 to 7 and 8 to 15. The other two registers are the same for columns 8 to 15.
+k = 0 to 7 and k = 8 to 15. The other two registers are the same for columns 8 to 15.
 """
 
 import numpy as np
@@ -17,8 +17,8 @@ KERNEL = r"""
 
 // One warp a block, and one block for each 16×16 tile of D. Every side is a multiple of 16.
 extern "C" __global__ void gemm(const half* a, const half* b, float* d, int m, int n, int k) {
-  __shared__ __align__(16) half a_tile[16][24], b_tile[16][24];  // [row][depth], [depth][column]
-  const int lane = threadIdx.x, quarter = lane / 8, line = lane % 8;
+  __shared__ __align__(16) half a_tile[16][24], b_tile[16][24];  // [m][k] and [k][n]
+  const int lane = threadIdx.x, matrix = lane / 8, row = lane % 8;
   const int top = blockIdx.y * 16, left = blockIdx.x * 16;
 
   float acc[2][4] = {};
@@ -29,11 +29,11 @@ extern "C" __global__ void gemm(const half* a, const half* b, float* d, int m, i
     __syncwarp();  // the tiles are whole
 
     unsigned a_part[4], b_part[4] = {};
-    ldmatrix(a_part, &a_tile[quarter % 2 * 8 + line][quarter / 2 * 8]);
+    ldmatrix(a_part, &a_tile[matrix % 2 * 8 + row][matrix / 2 * 8]);
 #if STUB
     // Your turn: fill b_part.
 #else
-    ldmatrix_transposed(b_part, &b_tile[quarter % 2 * 8 + line][quarter / 2 * 8]);
+    ldmatrix_transposed(b_part, &b_tile[matrix % 2 * 8 + row][matrix / 2 * 8]);
 #endif
     for (int j = 0; j < 2; ++j) mma_m16n8k16_f16(acc[j], a_part, &b_part[2 * j]);
     __syncwarp();  // every lane has read before the next tiles arrive
@@ -46,16 +46,16 @@ extern "C" __global__ void gemm(const half* a, const half* b, float* d, int m, i
 """
 
 HINTS = [
-    "Register q is filled from the eight addresses that the lanes with `quarter == q` give.",
-    "Each address is of eight neighbours in memory: here, eight columns at one depth.",
-    "Quarter q starts at depth `q % 2 * 8` and column `q / 2 * 8`. `line` adds to the depth.",
+    "Register i is filled from the eight addresses that the lanes with `matrix == i` give.",
+    "Each address is of eight neighbours in memory: here, eight columns at one k.",
+    "Matrix i starts at k = `i % 2 * 8` and column `i / 2 * 8`. `row` adds to k.",
 ]
 
 EXPLANATION = """
-The lanes point at lines as they lie in memory, and the transposition happens between shared memory
+The lanes point at rows as they lie in memory, and the transposition happens between shared memory
 and the registers. This is how `mma.cu` takes either order of A and of B without a packing pass.
 
-`ldmatrix` transposes 16-bit elements only, which is why int8 operands must have K contiguous.
+Up to Hopper, `ldmatrix` transposes only 16-bit elements, so int8 operands must have K contiguous.
 """
 
 STUB_FAILS = "wrong"

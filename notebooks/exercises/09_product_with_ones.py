@@ -14,17 +14,17 @@ import gemmlab as gl
 KERNEL = r"""
 #include "ptx.cuh"
 
-// `a` and `b` point to pairs of f16, so a line is k / 2 words long.
+// `a` and `b` point to pairs of f16, so a row of A or a column of B is k / 2 words long.
 extern "C" __global__ void gemm(const unsigned* a, const unsigned* b, float* d, int m, int n, int k,
                                 float* sums) {
-  const int group = threadIdx.x / 4, member = threadIdx.x % 4, words = k / 2;
-  const int row = blockIdx.y * 16 + group, left = blockIdx.x * 8;
+  const int groupID = threadIdx.x / 4, threadID_in_group = threadIdx.x % 4, words = k / 2;
+  const int row = blockIdx.y * 16 + groupID, left = blockIdx.x * 8;
 
   float acc[4] = {}, row_sums[4] = {};
-  for (int at = member; at < words; at += 8) {
+  for (int at = threadID_in_group; at < words; at += 8) {
     const unsigned x[4] = {a[row * words + at], a[(row + 8) * words + at],
                            a[row * words + at + 4], a[(row + 8) * words + at + 4]};
-    const unsigned y[2] = {b[(left + group) * words + at], b[(left + group) * words + at + 4]};
+    const unsigned y[2] = {b[(left + groupID) * words + at], b[(left + groupID) * words + at + 4]};
     mma_m16n8k16_f16(acc, x, y);
 #if STUB
     // Your code here: add the rows of this fragment to row_sums.
@@ -34,11 +34,12 @@ extern "C" __global__ void gemm(const unsigned* a, const unsigned* b, float* d, 
 #endif
   }
 
-  for (int i = 0; i < 4; ++i) d[(row + i / 2 * 8) * n + left + 2 * member + i % 2] = acc[i];
+  for (int i = 0; i < 4; ++i)
+    d[(row + i / 2 * 8) * n + left + 2 * threadID_in_group + i % 2] = acc[i];
 #if STUB
   // Your code here: store the sums.
 #else
-  if (blockIdx.x == 0 && member == 0) {
+  if (blockIdx.x == 0 && threadID_in_group == 0) {
     sums[row] = row_sums[0];
     sums[row + 8] = row_sums[2];
   }

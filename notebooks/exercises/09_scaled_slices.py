@@ -1,7 +1,7 @@
 """A split-K that scales too often.
 
 These two kernels compute D = alpha·A·B + beta·C by parallel split-K. `partial_products` has a block
-for each 16×16 tile of D and each slice of K, and `finish` has a thread for each element of D. They
+for each 16×16 tile of D and each slice of K, and `reduce` has a thread for each element of D. They
 pass their author's test, which has alpha = 1, beta = 0 and a C full of zeros.
 
 Make them right for any alpha and beta. When beta is 0, C may hold anything, even NaN, and must
@@ -31,7 +31,7 @@ extern "C" __global__ void partial_products(const float* a, const float* b, cons
 }
 
 // `size` is m * n.
-extern "C" __global__ void finish(const float* partial, const float* c, float* d, int size,
+extern "C" __global__ void reduce(const float* partial, const float* c, float* d, int size,
                                   int slices, float alpha, float beta) {
   const int index = blockIdx.x * blockDim.x + threadIdx.x;
   if (index >= size) return;
@@ -48,13 +48,13 @@ extern "C" __global__ void finish(const float* partial, const float* c, float* d
 
 HINTS = [
     "With three slices, how many times does beta·C reach an element of D?",
-    "A slice should store its bare sum. Only `finish` sees the complete one.",
+    "A slice should store its bare sum. Only `reduce` sees the complete one.",
     "0 × NaN is NaN. Multiplying C by zero is not the same as leaving it out.",
 ]
 
 EXPLANATION = """
 Scaling each slice by alpha does no harm, since alpha·x + alpha·y = alpha·(x + y). But every slice
-also added beta·C. The epilogue belongs where the sum is complete, in `finish`.
+also added beta·C. The epilogue belongs where the sum is complete, in `reduce`.
 
 Callers often pass fresh memory as C when beta is 0, and fresh memory may hold the bits of a NaN.
 So a GEMM must not read C at all in that case.
@@ -64,6 +64,9 @@ STUB_FAILS = "wrong"
 
 
 def judge(trial, cases=(((20, 35, 50), 3, 2.0, 3.0), ((5, 17, 9), 4, -0.5, 0.0))):
+    names = {kernel.name for kernel in gl.load(trial.path).kernels}
+    # An attempt begun with gemmlab 0.1.0 has the other name for its second kernel.
+    reduce = "finish" if "finish" in names and "reduce" not in names else "reduce"
     for (m, n, k), slices, alpha, beta in cases:
         a, b = gl.operands(m, n, k)
         c = gl.operands(m, 1, n, seed=1)[0] if beta else np.full((m, n), np.nan, np.float32)
@@ -72,5 +75,5 @@ def judge(trial, cases=(((20, 35, 50), 3, 2.0, 3.0), ((5, 17, 9), 4, -0.5, 0.0))
         first = (a, b, c, partial, m, n, k, alpha, beta)
         trial.launch(label, *first, function="partial_products", grid=grid, block=(16, 16))
         second = (partial, c, d, m * n, slices, alpha, beta)
-        trial.launch("finish", *second, function="finish", grid=-(-m * n // 256), block=256)
+        trial.launch(reduce, *second, function=reduce, grid=-(-m * n // 256), block=256)
         gl.check(d, a, b, c, alpha=alpha, beta=beta)

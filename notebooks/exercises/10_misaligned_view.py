@@ -4,7 +4,7 @@ This kernel multiplies an int8 matrix by a vector, with one warp for each row. I
 when K is a multiple of 16, and single bytes otherwise. That works for whole matrices, and crashes
 on views such as `a[:, 1:65]`.
 
-Make it right for any view of A whose rows are `pitch` bytes apart. Keep the 16-byte loads for every
+Make it right for any view of A with the leading dimension `lda`. Keep the 16-byte loads for every
 row that allows them. `x` is always aligned.
 """
 
@@ -14,8 +14,8 @@ import gemmlab as gl
 
 KERNEL = r"""
 extern "C" __global__ void gemv(const signed char* a, const signed char* x, int* y, int k,
-                                int pitch) {
-  const signed char* row = a + blockIdx.x * pitch;
+                                int lda) {
+  const signed char* row = a + blockIdx.x * lda;
 #if STUB
   const bool wide = k % 16 == 0;
 #else
@@ -39,20 +39,20 @@ extern "C" __global__ void gemv(const signed char* a, const signed char* x, int*
 """
 
 HINTS = [
-    "The rule is about addresses. K tells you about them only when the rows have no gaps between "
+    "Alignment is about addresses. K tells you about them only when the rows have no gaps between "
     "them, and the first is aligned.",
-    "A view can have an odd start, an odd pitch, or both. With a pitch of 72, every second row is "
-    "aligned.",
+    "A view can have an odd start, an odd leading dimension, or both. With `lda` = 72, every "
+    "second row is aligned.",
     "`size_t(pointer)` is a pointer's address as a number.",
 ]
 
 EXPLANATION = """
 `k % 16 == 0` says that a row ends on a whole load, and nothing about where it starts. Testing the
-row's own address covers both the view's offset and its pitch. All the lanes of a warp share a row,
-so they agree on the branch.
+row's own address covers both the view's offset and its leading dimension. All the lanes of a warp
+share a row, so they agree on the branch.
 
 A tiled GEMM loads many rows in one instruction, so it cannot choose row by row. It tests the first
-address and the pitch once, on the host, as `gl.matmul` does.
+address and the leading dimension once, on the host, as `gl.matmul` does.
 """
 
 STUB_FAILS = "misaligned"
@@ -60,11 +60,11 @@ STUB_FAILS = "misaligned"
 
 def judge(trial, cases=((80, 1, 64), (75, 0, 75), (560, 16, 528), (72, 0, 64))):
     m = 4
-    for pitch, first, k in cases:
-        whole, x = gl.operands(m, 1, pitch, "int8")
+    for lda, first, k in cases:
+        whole, x = gl.operands(m, 1, lda, "int8")
         columns, y = np.s_[:, first : first + k], gl.empty(m, np.int32)
-        arguments = (gl.to_gpu(whole)[columns], x[:k], y, k, pitch)
-        label = f"a[:, {first}:{first + k}] with a pitch of {pitch}"
+        arguments = (gl.to_gpu(whole)[columns], x[:k], y, k, lda)
+        label = f"a[:, {first}:{first + k}] with lda = {lda}"
         trial.launch(label, *arguments, function="gemv", grid=m, block=32)
         trial.expect(y, whole[columns].astype(int) @ x[:k, 0])
     trial.uses("ld.global.v4", at_least=4)

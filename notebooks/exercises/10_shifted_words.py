@@ -46,7 +46,7 @@ Two loads and a shift replace four loads and three merges. The saving grows with
 L1 cache serves the second.
 
 The spare bytes matter. Without them the last thread would read past the end of B, so `pack.cu` goes
-back to single bytes near the ends of each line.
+back to single bytes near the ends of each row.
 """
 
 STUB_FAILS = "wrong"
@@ -56,9 +56,9 @@ def judge(trial, shapes=((9, 17), (4, 32), (7, 50), (6, 3))):
     rng = np.random.default_rng(0)
     for k, n in shapes:
         memory = rng.integers(1, 256, (k * n + 11) // 4 * 4, dtype=np.uint8)
-        pitch = -(-n // 16) * 16
-        padded = gl.empty((k, pitch), np.uint8)
-        trial.launch(f"{k}×{n}", memory, padded, n, function="pad", grid=k, block=pitch // 4)
-        trial.expect(padded, np.pad(memory[: k * n].reshape(k, n), ((0, 0), (0, pitch - n))))
+        ld = -(-n // 16) * 16
+        padded = gl.empty((k, ld), np.uint8)
+        trial.launch(f"{k}×{n}", memory, padded, n, function="pad", grid=k, block=ld // 4)
+        trial.expect(padded, np.pad(memory[: k * n].reshape(k, n), ((0, 0), (0, ld - n))))
     trial.avoids("ld.global.u8")
     trial.avoids("ld.global.s8")

@@ -1,10 +1,10 @@
 """Load a row-major B with TMA.
 
-Here one warpgroup computes a 64×128 tile of an f32 D, and B is row-major: its lines run along N.
+Here one warpgroup computes a 64×128 tile of an f32 D, and B is row-major, so N is contiguous.
 `wgmma` can transpose 16-bit elements as it reads them, and `descriptor` tells it how. What is
 missing is the copy.
 
-A swizzled line is at most 128 bytes, so B's 64×128 tile is kept as two panels, each of 64 lines
+A swizzled row is at most 128 bytes, so B's 64×128 tile is kept as two panels, each of 64 rows
 of 64 elements. Both maps have boxes of that size. `b_tile.in_line(0, along)` is the start of the
 panel that begins at column `along`. Load both tiles, and tell the barrier what to expect.
 """
@@ -12,7 +12,6 @@ panel that begins at column `along`. Load both tiles, and tell the barrier what 
 import numpy as np
 
 import gemmlab as gl
-from gemmlab.runtime import get_backend
 
 KERNEL = r"""
 #define TYPE F16
@@ -59,14 +58,14 @@ extern "C" __global__ void gemm(const __grid_constant__ TensorMap a_map,
 """
 
 HINTS = [
-    "`tma_load(to, map, x, y, barrier)` takes the position along a line first, and the number of "
-    "the line second. For A those are k and the row. What are they for a row-major B?",
+    "`tma_load(to, map, x, y, barrier)` takes the column of the box's corner first, and its row "
+    "second. For A those are k and a position along M. What are they for a row-major B?",
     "One box fills one panel, so B takes two copies, with `along` at 0 and at 64.",
     "The barrier must expect the bytes of all three boxes.",
 ]
 
 EXPLANATION = """
-B's lines are now its rows, so the coordinates change places: x is the column and y is k. TMA never
+K now counts the map's rows, so the coordinates change places: x is along N and y is k. TMA never
 transposes. The tile lies in shared memory in the order that it had in global memory, and a flag in
 the `wgmma` instruction says so.
 
@@ -80,10 +79,7 @@ STUB_FAILS = "b_tile"
 def judge(trial, shapes=((64, 128, 64), (128, 256, 264))):
     for m, n, k in shapes:
         a, b = map(gl.to_gpu, gl.operands(m, n, k, "f16"))
-        maps = [
-            get_backend().tensor_map(x.ptr, "f16", x.shape[::-1], x.strides[:1], (64, 64), 128)
-            for x in (a, b)
-        ]
+        maps = [gl.tensor_map(x, box=(64, 64), swizzle=128) for x in (a, b)]
         d = gl.empty((m, n), np.float32)
         trial.launch(f"{m}×{n}×{k}", *maps, d, n, k, grid=(n // 128, m // 64), block=128)
         gl.check(d, a, b)

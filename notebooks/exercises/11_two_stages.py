@@ -1,4 +1,4 @@
-"""A ring that loses count.
+"""A pipeline that loses count.
 
 This kernel computes one 64×64 tile with two stages: it starts the copies for the next step before
 it waits for this one's. It is right for K ≤ 64, and goes wrong soon after. Find the two faults in
@@ -8,7 +8,6 @@ the main loop, and keep the copies running ahead.
 import numpy as np
 
 import gemmlab as gl
-from gemmlab.runtime import get_backend
 
 KERNEL = r"""
 #define TYPE F16
@@ -63,13 +62,13 @@ extern "C" __global__ void gemm(const __grid_constant__ TensorMap a_map,
 
 HINTS = [
     "Each stage has its own barrier. Step 1 is the first use of `full[1]`: which phase is that?",
-    "A barrier's phase flips once in each lap of the ring, and a lap is two steps.",
+    "A barrier's phase flips each time that its stage is used, which is every second step.",
     "`fetch(step + 1)` overwrites the stage of step − 1. Which products may still be running then?",
 ]
 
 EXPLANATION = """
-The stage is `step % 2`, and the phase is the parity of the lap, `step / 2 % 2`. With one stage the
-lap and the step are the same thing, which is why the plain kernel could flip its phase every time.
+The stage is `step % 2`, and it has been used `step / 2` times before, so the phase is
+`step / 2 % 2`. The plain kernel has one stage, which is why it could flip its phase at every step.
 
 `wgmma_wait<1>` leaves this step's products running, and the very next `fetch` overwrites their
 tiles. `hopper.cu` can afford that wait because it releases the stage before the current one. So
@@ -84,8 +83,7 @@ def judge(trial, cases=(1, 2, 3, 6)):
     for steps in cases:
         k = 64 * steps
         a, b = map(gl.to_gpu, gl.operands(64, 64, k, "f16", "nt"))
-        description = ("f16", (k, 64), (2 * k,), (64, 64), 128)
-        maps = [get_backend().tensor_map(x.ptr, *description) for x in (a, b)]
+        maps = [gl.tensor_map(x, box=(64, 64), swizzle=128) for x in (a, b.T)]
         d = gl.empty((64, 64), np.float32)
         trial.launch(f"K = {k}", *maps, d, steps, grid=1, block=128)
         gl.check(d, a, b)

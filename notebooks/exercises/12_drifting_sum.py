@@ -1,6 +1,6 @@
 """Three products, and still too small.
 
-One warp computes a 16×8 product by tf32x3. On short sums it is as good as f32. On a long sum of
+One warp computes a 16×8 product by 3xTF32. On short sums it is as good as f32. On a long sum of
 positive numbers, every result comes out too small, by far more than f32 would allow.
 
 Mend it, with no more `mma` instructions than it has now. A is row-major, and B has K contiguous.
@@ -16,10 +16,10 @@ KERNEL = r"""
 
 // `a` and `b` point to the bits of f32 numbers. K is a multiple of 8.
 extern "C" __global__ void gemm(const unsigned* a, const unsigned* b, float* d, int k) {
-  const int group = threadIdx.x / 4, member = threadIdx.x % 4;
+  const int groupID = threadIdx.x / 4, threadID_in_group = threadIdx.x % 4;
 
   float total[4] = {};
-  for (int at = group * k + member; at < (group + 1) * k; at += 8) {
+  for (int at = groupID * k + threadID_in_group; at < (groupID + 1) * k; at += 8) {
     unsigned a_high[4], a_low[4], b_high[2], b_low[2];
     for (int i = 0; i < 4; ++i) split_tf32(a[at + i % 2 * 8 * k + i / 2 * 4], a_high[i], a_low[i]);
     for (int i = 0; i < 2; ++i) split_tf32(b[at + 4 * i], b_high[i], b_low[i]);
@@ -36,7 +36,8 @@ extern "C" __global__ void gemm(const unsigned* a, const unsigned* b, float* d, 
     for (int i = 0; i < 4; ++i) total[i] += step[i];
 #endif
   }
-  for (int i = 0; i < 4; ++i) d[(group + i / 2 * 8) * 8 + 2 * member + i % 2] = total[i];
+  for (int i = 0; i < 4; ++i)
+    d[(groupID + i / 2 * 8) * 8 + 2 * threadID_in_group + i % 2] = total[i];
 }
 """
 
@@ -53,7 +54,7 @@ always downwards. Starting every step from zero keeps those losses on the scale 
 products. The long sum is left to ordinary additions, which round to nearest.
 
 This costs four additions and a second accumulator. In `hopper.cu` the second is as large as the
-first, so tf32x3 has to use narrower tiles.
+first, so 3xTF32 has to use narrower tiles.
 """
 
 STUB_FAILS = "too small"

@@ -46,7 +46,7 @@ extern "C" __global__ void gemm(const unsigned* a, const half* b, float* d, int 
 
 HINTS = [
     "An f16 has 10 fraction bits. What is its low part?",
-    "Of the three products of tf32x3, one is always zero here.",
+    "Of the three products of 3xTF32, one is always zero here.",
     "`split_tf32(bits, high, low)` splits one register. Add the small product first.",
 ]
 

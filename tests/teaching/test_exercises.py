@@ -62,6 +62,14 @@ def test_the_stub_fails_as_intended_and_the_solution_passes(name):
     assert solution.passed, solution
 
 
+def test_an_attempt_from_the_first_release_keeps_its_kernels_name():
+    exercise = gl.exercise("09_scaled_slices")
+    codes = exercise.definition.stub, exercise.definition.solution
+    stub, solution = (exercise.check(code=code.replace("reduce(", "finish(")) for code in codes)
+    assert "✗ finish" in str(stub) and "wrong" in str(stub.error)
+    assert solution.passed, solution
+
+
 def test_every_lesson_sets_its_two_exercises():
     lessons = sorted(NOTEBOOKS.glob("*.ipynb"))
     assert len(NAMES) == 2 * len(lessons)

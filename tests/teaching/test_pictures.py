@@ -35,7 +35,7 @@ def words(picture):
             "strips that 6 blocks read:\n2 of A and 3 of B",
         ),
         ("split_k", [3], {"serial": True}, "2"),
-        ("pipeline", [4], {"consumers": 2}, "producer: buffer 3"),
+        ("pipeline", [4], {"consumers": 2}, "producer: stage 3"),
         ("waves", [133], {}, "133 tiles: the SMs are busy 50% of the time"),
         ("swizzle", ["plain"], {"row_bytes": 64}, "plain\ncolumn 0: 4 wavefronts"),
         ("swizzle", ["swizzled"], {"row_bytes": 64}, "swizzled\ncolumn 0: 1 wavefront"),

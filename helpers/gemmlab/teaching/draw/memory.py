@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from gemmlab.simulator import Access
 
 SECTOR_BYTES, BANKS, BANK_BYTES = 32, 32, 4
-LINE_BYTES = BANKS * BANK_BYTES
+WAVEFRONT_BYTES = BANKS * BANK_BYTES
 _MOST_PANELS = 4
 _MOST_WAVEFRONTS = 9  # drawn; the rest are elided
 
@@ -111,9 +111,9 @@ def _draw_sectors(axes: Axes, access: "Access") -> None:
     touched, place = np.unique(addresses // SECTOR_BYTES, return_inverse=True)
     skips = np.diff(touched, prepend=touched[0]) > 1
     starts = np.arange(len(touched)) + 0.35 * np.cumsum(skips)
-    pitch = min(8, 32 / (starts[-1] + 1))
-    width = pitch - min(0.25, 0.1 * pitch)
-    starts = starts * pitch + (32 - starts[-1] * pitch - width) / 2
+    spacing = min(8, 32 / (starts[-1] + 1))
+    width = spacing - min(0.25, 0.1 * spacing)
+    starts = starts * spacing + (32 - starts[-1] * spacing - width) / 2
     byte = width / SECTOR_BYTES
     lefts = starts[place] + addresses % SECTOR_BYTES * byte
 
@@ -200,15 +200,15 @@ def swizzle(
     require_positive(rows=rows, row_bytes=row_bytes)
     if chunk not in (4, 8, 16) or row_bytes % chunk:
         raise ValueError("chunk must be 4, 8 or 16 bytes, and must divide row_bytes")
-    per_row, per_line = row_bytes // chunk, LINE_BYTES // chunk
+    per_row, per_wavefront = row_bytes // chunk, WAVEFRONT_BYTES // chunk
     if not 0 <= column < per_row:
         raise ValueError(f"column must be from 0 to {per_row - 1}, not {column}")
     require_drawable(rows * row_bytes, 8192, "bytes")
-    rows_per_line, period = max(1, per_line // per_row), np.gcd(per_row, per_line)
+    rows_per_wavefront, period = max(1, per_wavefront // per_row), np.gcd(per_row, per_wavefront)
     known: dict[str, Callable[[int, int], int]] = {
         "plain": lambda r, c: r * per_row + c,
         "padded": lambda r, c: r * (per_row + 1) + c,
-        "swizzled": lambda r, c: r * per_row + (c ^ r // rows_per_line % period),
+        "swizzled": lambda r, c: r * per_row + (c ^ r // rows_per_wavefront % period),
     }
     if unknown := set(schemes) - set(known):
         raise ValueError(f"unknown scheme {unknown.pop()!r}; choose from {', '.join(known)}")
@@ -217,15 +217,15 @@ def swizzle(
         name: np.vectorize(place)(*np.indices((rows, per_row))) for name, place in chosen.items()
     }
 
-    lines = max(place.max() for place in places.values()) // per_line + 1
-    cell = min(0.42, 9.6 / (len(places) * per_line), 4.5 / lines)
-    figure = new_figure(len(places) * max(3, cell * per_line + 0.2), cell * lines + 1.15)
+    height = max(place.max() for place in places.values()) // per_wavefront + 1
+    cell = min(0.42, 9.6 / (len(places) * per_wavefront), 4.5 / height)
+    figure = new_figure(len(places) * max(3, cell * per_wavefront + 0.2), cell * height + 1.15)
     panels = figure.subplots(1, len(places), gridspec_kw={"wspace": 0.06}, squeeze=False)[0]
     for axes, (name, place) in zip(panels, places.items(), strict=True):
         if len(np.unique(place)) < place.size:
             raise ValueError(f"scheme {name!r} puts two chunks in the same place")
-        _draw_tile(axes, place, (lines, per_line), column, labelled=cell > 0.3)
-        cost = np.bincount(place[:, column] % per_line).max()
+        _draw_tile(axes, place, (height, per_wavefront), column, labelled=cell > 0.3)
+        cost = np.bincount(place[:, column] % per_wavefront).max()
         axes.set_title(f"{name}\ncolumn {column}: {_counted(cost, 'wavefront')}", weight="bold")
     key = f"each cell is {chunk} bytes" + ", marked row,column of the tile" * bool(cell > 0.3)
     figure.supxlabel(f"bank of shared memory   ({key})", size=11)

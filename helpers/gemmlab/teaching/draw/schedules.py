@@ -1,4 +1,4 @@
-"""Pictures of work in time: a pipeline's buffers, and waves of tiles. Both are schematic."""
+"""Pictures of work in time: a pipeline's stages, and waves of tiles. Both are schematic."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from gemmlab.teaching.style import BLUE, GREY, ORANGE, PAPER, Picture, new_figur
 def pipeline(
     *stages: int, tiles: int = 6, load: float = 2, compute: float = 1, consumers: int = 0
 ) -> Picture:
-    """A timeline of loading and multiplying K tiles, for each given number of buffers.
+    """A timeline of loading and multiplying K tiles, for each given number of stages.
 
     A load takes `load` units of time from request to arrival, and loads may overlap each other.
     With `consumers`, the rows are named for a producer and that many consumer warpgroups.
@@ -38,7 +38,7 @@ def pipeline(
             for row in rows:
                 box(axes, (started, row), (compute, 0.9), colour, tile, 11)
         owner = "producer: " if consumers else ""
-        names = [f"{owner}buffer {index}" for index in range(buffers)] + workers
+        names = [f"{owner}stage {index}" for index in range(buffers)] + workers
         axes.set_yticks(np.array([*range(buffers), *rows]) + 0.45, names, size=11)
         axes.set_title(f"{buffers} stage{'s' * (buffers > 1)}", loc="left", weight="bold")
     panels[-1].set_xlabel("time →   (a schematic, not a measurement; hatched: waiting for data)")

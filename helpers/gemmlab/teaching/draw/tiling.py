@@ -140,7 +140,7 @@ def _planned_levels(plan: Plan) -> dict[str, Size]:
 
 @styled()
 def block_order(tiles: Size, *groups: int, running: int = 16) -> Picture:
-    """The order in which blocks take the (rows, columns) `tiles` of D, for each group height.
+    """The rasterisation of D's (rows, columns) `tiles`, for each group height.
 
     Blocks walk down a group of tile rows, then across. The first `running` are coloured.
     """
@@ -172,10 +172,10 @@ def split_k(slices: int = 4, *, serial: bool = False) -> Picture:
     axes = figure.subplots()
     blank(axes, 20, 7)
     arrow = {"arrowstyle": "-|>", "color": GREY, "linewidth": 1.8}
-    length, pitch = 5.6 / slices, 9.6 / slices
-    side = min(1.6, 0.65 * pitch)
+    length, spacing = 5.6 / slices, 9.6 / slices
+    side = min(1.6, 0.65 * spacing)
     for index in range(slices):
-        colour, x = TINTS[index], 10.4 + (index + 0.5) * pitch
+        colour, x = TINTS[index], 10.4 + (index + 0.5) * spacing
         box(axes, (index * length, 2.9), (length, 1.6), colour, index)
         box(axes, (6.6, 0.9 + index * length), (1.6, length), colour, index)
         box(axes, (x - side / 2, 1.4), (side, side), colour, index)
@@ -186,12 +186,12 @@ def split_k(slices: int = 4, *, serial: bool = False) -> Picture:
         axes.annotate("", (x, 4.2), (x, 1.4 + side), arrowprops=arrow)
         if index:
             y = 4.2 + side / 2
-            axes.annotate("", (x - side / 2, y), (x - pitch + side / 2, y), arrowprops=arrow)
+            axes.annotate("", (x - side / 2, y), (x - spacing + side / 2, y), arrowprops=arrow)
     if serial:
-        write(axes, 15.2, 6.5, "each waits for its turn, then adds to the same tile")
+        write(axes, 15.2, 6.5, "each waits at a semaphore, then adds to the same tile")
     else:
         box(axes, (14.4, 4.9), (1.6, 1.6), PALE, "D")
-        write(axes, 16.3, 5.7, "a second kernel\nadds them up", ha="left", va="center")
+        write(axes, 16.3, 5.7, "a reduction kernel\nadds them up", ha="left", va="center")
     write(axes, 2.8, 2.4, "A, cut along K", 13)
     write(axes, 7.4, 0.4, "B, cut along K", 13)
     write(axes, 15.2, 0.8, "one block and one partial product per slice", 13)

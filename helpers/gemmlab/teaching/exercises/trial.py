@@ -29,7 +29,7 @@ class Trial:
         self.steps: list[str] = []
 
     def run(self, label: str, function: Callable[..., Any], *args: Any, **options: Any) -> Any:
-        """Profile a function that launches the answer, such as `gl.matmul` with a variant stage."""
+        """Profile a function that launches the answer, such as `gl.matmul` with a variant."""
         self.steps.append(label)
         self.report = runtime.profile(function, *args, **options)
         return self.report.result
