@@ -1,4 +1,4 @@
-"""Run many random problems, and look for wrong results, stray stores, leaks and races."""
+"""Run many random problems in search of wrong results, out-of-bounds stores, leaks and races."""
 
 import argparse
 import secrets

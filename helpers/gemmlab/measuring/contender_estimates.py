@@ -1,7 +1,7 @@
 """Estimates for the contenders of a chart that can be neither timed nor recalled.
 
 The model's error is as large as many a real gain, so an estimate must not be set against a
-recording. Once one contender needs an estimate, therefore, all its rivals get one too.
+recording. Once one contender needs an estimate, therefore, all the others get one too.
 """
 
 import hashlib
@@ -69,9 +69,9 @@ class Estimates(NamedTuple):
 
 
 def estimate_missing(races: Sequence[Sequence[Entrant]], always: bool = False) -> Estimates:
-    """Estimates for each list of rivals in which one lacks a figure, or else for all."""
+    """Estimates for each list of contenders in which one lacks a figure, or else for all."""
     estimates = Estimates([], {})
-    jobs = [job for rivals in races for job in _jobs(rivals, always, estimates.refusals)]
+    jobs = [job for entrants in races for job in _jobs(entrants, always, estimates.refusals)]
     for entrant, gpu in progress(jobs, "estimating"):
         try:
             estimates.found.append(_estimate(entrant, gpu))
@@ -82,9 +82,9 @@ def estimate_missing(races: Sequence[Sequence[Entrant]], always: bool = False) -
 
 
 def _jobs(
-    rivals: Sequence[Entrant], always: bool, refusals: dict[str, str]
+    entrants: Sequence[Entrant], always: bool, refusals: dict[str, str]
 ) -> list[tuple[Entrant, Calibration]]:
-    sound = [each for each in rivals if not each.measurement.failure]
+    sound = [each for each in entrants if not each.measurement.failure]
     wanting = [each for each in sound if always or not each.measurement.seconds]
     jobs: dict[tuple[str, Problem, str], tuple[Entrant, Calibration]] = {}
     for is_this_gpu in dict.fromkeys(each.fits_this_gpu for each in wanting):
@@ -97,8 +97,8 @@ def _jobs(
             continue
         for each in sound:
             m = each.measurement
-            is_rival = m.recorded or m.gpu == gpu.gpu or each in wanting
-            if is_rival and (each.fits_this_gpu or not is_this_gpu):
+            is_compared = m.recorded or m.gpu == gpu.gpu or each in wanting
+            if is_compared and (each.fits_this_gpu or not is_this_gpu):
                 jobs[m.label, m.problem, gpu.gpu] = each, gpu
     return list(jobs.values())
 

@@ -1,4 +1,4 @@
-"""Long runs that look for rare faults: wrong results, stray stores, leaks and races."""
+"""Long runs that look for rare faults: wrong results, out-of-bounds stores, leaks and races."""
 
 import gc
 import os

@@ -35,7 +35,7 @@ class Trial:
             self.failure = explain(error)
 
     def _look_for_faults(self) -> None:
-        """A stray access would end all work on the GPU, so let the simulator meet it first."""
+        """An out-of-bounds access would end all work on the GPU, so the simulator goes first."""
         try:
             self._run(simulated=True)
         except Exception as error:

@@ -40,7 +40,7 @@ def compare(
     `Contender`. `sizes` are cubes and `shapes` are (M, N, K). `beside` names stages to add; by
     default, functions get the library's own choice for company. What the GPU cannot run is
     checked on the simulator at about the shape `small`, and is shown with recorded figures if
-    exactly that code was recorded. If not, it and its rivals are estimated. `estimate` asks for
+    exactly that code was recorded. If not, it and the others are estimated. `estimate` asks for
     estimates in any case.
     """
     if isinstance(contenders, str) or not contenders:
