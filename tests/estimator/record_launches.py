@@ -114,7 +114,9 @@ def tensor_map(array, box, swizzle):
 def function_of(cubin, symbol, parameter_count):
     from gemmlab.gpu import context, launching
 
-    return launching.Function(context.default_gpu(), cubin, symbol, parameter_count, symbol, False)
+    # Through the driver, which places the parameters itself.
+    module = launching.Module(context.default_gpu(), cubin, uses_variables=True)
+    return launching.Function(module, symbol, [(1, 1)] * parameter_count, symbol)
 
 
 def prepare(case, folder):

@@ -1,27 +1,16 @@
 """The committed project, installed the ways that docs/install.md gives, outside the checkout."""
 
 import re
-import socket
 import subprocess
 import sys
-import time
 import urllib.error
 import urllib.request
 import zipfile
 
 import pytest
-from installing import CHECKOUT, CLEAN, GIT_URL, run
+from installing import CHECKOUT, CLEAN, GIT_URL, run, wait_until_listening
 
 pytestmark = pytest.mark.release
-
-
-def wait_until_listening(port):
-    """Jupyter prints its address a moment before it answers there."""
-    for _ in range(600):
-        with socket.socket() as client:
-            if client.connect_ex(("127.0.0.1", port)) == 0:
-                return
-        time.sleep(0.1)
 
 
 @pytest.fixture(scope="module")

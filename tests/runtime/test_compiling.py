@@ -200,7 +200,8 @@ def test_kernels_are_found_by_their_plain_names(cuda_file):
     for name in ("plain", "nested", "sized"):
         assert module.get_function(name).name == name
     assert module.get_function("_Z5twicef").signature.parameters[0].form == "float"
-    with pytest.raises(ValueError, match=r"several 'twice'.*_Z5twicei"):
+    assert module.get_function("twice(int)").signature.symbol == "_Z5twicei"
+    with pytest.raises(ValueError, match=r"several 'twice'.* twice\(int\); twice\(float\)"):
         module.get_function("twice")
     with pytest.raises(ValueError, match=r"no kernel 'gemm'.*nested"):
         module.get_function("gemm")

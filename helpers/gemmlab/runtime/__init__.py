@@ -19,9 +19,11 @@ from .profiling import dry_run, profile
 from .recording import Launch, trace
 from .report import Report
 from .sim_array import SimArray
+from .source_module import SourceModule
 from .sources import course_folder, find_kernel, kernel_folders, read_source, source_hash, text_of
 from .tensor_maps import tensor_map
 from .toolchains import toolchain
+from .variables import memcpy_dtoh, memcpy_htod
 
 __all__ = [
     "DEVICES",
@@ -39,6 +41,7 @@ __all__ = [
     "Out",
     "Report",
     "SimArray",
+    "SourceModule",
     "announce",
     "as_stream",
     "backend_name",
@@ -60,6 +63,8 @@ __all__ = [
     "kernel_folders",
     "kind_of",
     "load",
+    "memcpy_dtoh",
+    "memcpy_htod",
     "numpy_view",
     "profile",
     "read_source",

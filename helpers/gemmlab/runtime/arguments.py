@@ -3,6 +3,7 @@
 import ctypes
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import ml_dtypes
@@ -41,7 +42,11 @@ def pack_all(signature: Signature, args: Sequence[Any]) -> list[bytes]:
 def _pack(parameter: Parameter, value: Any) -> bytes:
     """The bytes of one argument. An error's text continues "parameter so-and-so ..."."""
     form = parameter.form
-    if form == "word":
+    if form == "bits" and isinstance(value, float | np.floating) and parameter.size > 1:
+        form, parameter = "float", replace(parameter, dtype=np.dtype(f"f{parameter.size}"))
+    elif form == "bits" and parameter.size < 8:
+        form = "int"
+    elif form in ("word", "bits"):
         form = "int" if isinstance(value, int | np.generic | float) else "pointer"
     if isinstance(value, TensorMap):
         return _tensor_map(parameter, value)

@@ -32,6 +32,9 @@ class Backend(Hashable, Protocol):
     def launcher(self, build: Build, symbol: str, grid: Dim3, block: Dim3, shared: int) -> Launcher:
         """A function that launches the kernel, given each parameter's bytes and a stream."""
 
+    def variable(self, build: Build, symbol: str) -> int:
+        """The address of a `__device__` or `__constant__` variable, for `read` and `write`."""
+
     def empty(self, shape: tuple[int, ...], dtype: np.dtype, order: str) -> Any:
         """A new array with every byte 0xFF."""
 

@@ -12,7 +12,8 @@ from pathlib import Path
 from gemmlab.errors import CompileError
 
 from .nvrtc import Include
-from .sources import code_of, first_file, header_names, include_folders, read_sources, text_of
+from .request import Request
+from .sources import code_of, first_file, header_names, read_sources, text_of
 
 Inputs = dict[str, bytes | None]  # what is at each path; see `state_of`
 
@@ -34,51 +35,65 @@ def state_of(path: str) -> bytes | None:
 class Dependencies:
     """The inputs of one build: first a guess from the text, then the compiler's own account."""
 
-    def __init__(
-        self, path: Path, macros: list[str], headers: Mapping[str, str], cuda: Iterable[Path]
-    ) -> None:
-        self._path, self._macros, self._headers = path, macros, dict(headers)
-        self._folders = list(map(str, include_folders(path)))
+    def __init__(self, request: Request, headers: Mapping[str, str], cuda: Iterable[Path]) -> None:
+        self._request, self._headers = request, dict(headers)
+        self._macros = list(map(str, request.defines.values()))
+        self._folders = list(map(str, request.folders))
         self._cuda = tuple(f"{folder}/" for folder in cuda)
-        self._marked: dict[str, str] = {}  # each header with a byte order mark, by its names
+        self._includes: list[Include] = []
+        self._stand_ins: Mapping[str, str] = {}
+        self._edited: Mapping[str, str] = {}
+        self._copied: dict[str, str] = {}  # each header that is given as a copy, by its names
         self.inputs: Inputs = dict(self._guess())
         self.sources = list(self.inputs)  # those of the inputs that are code
 
-    def headers(self) -> dict[str, str]:
-        """The headers in memory, with copies of any whose byte order mark NVRTC would reject."""
+    def contents(self) -> dict[str, bytes]:
+        """The sources, by their real paths."""
+        return {os.path.realpath(file): self.inputs[file] or b"" for file in self.sources}
+
+    def headers(self, stand_ins: Mapping[str, str], edited: Mapping[str, str]) -> dict[str, str]:
+        """The headers in memory. Those on disk are copied if `edited` has new text for them, or if
+        they start with a byte order mark, which NVRTC would reject.
+        """
+        self._stand_ins, self._edited = stand_ins, edited
+        if edited:
+            self._note_copies()
         # A copy goes under its full path, so that its own includes are looked up beside it.
         copies = {
-            name: text_of(self.inputs.get(path) or b"") if name == path else f'#include "{path}"\n'
-            for name, path in self._marked.items()
+            name: self._text(path) if name == path else f'#include "{path}"\n'
+            for name, path in self._copied.items()
         }
-        return copies | self._headers
+        return {**stand_ins, **copies, **self._headers}
 
     def confirm(self, includes: list[Include]) -> bool:
         """Take in what the compiler included. Says whether it read just the inputs known before.
 
         If not, a file was saved meanwhile or was a surprise, and it must compile again.
         """
-        before = (_present(self.inputs), dict(self._marked))
+        before = (_present(self.inputs), dict(self._copied))
         # CUDA's own headers change only with the compiler.
         includes = [
             (includer, header)
             for includer, header in includes
-            if not includer.startswith(self._cuda) and header not in self._headers
+            if not includer.startswith(self._cuda)
+            and header not in self._headers
+            and header not in self._stand_ins
         ]
-        on_disk = (header for _, header in includes if self._marked.get(header, header) == header)
+        on_disk = (header for _, header in includes if self._copied.get(header, header) == header)
         read = (_absolute(header) for header in on_disk if not header.startswith(self._cuda))
         self.sources = list(dict.fromkeys([*self._guess(), *read]))
         self.inputs = {file: state_of(file) for file in self.sources}
         places = [*self._places_tried(includes), *self._places_probed()]
         self.inputs |= {place: state_of(place) for place in places if place not in self.inputs}
-        for includer, header in includes:
-            self._note_mark(header, self._searched(includer))
-        return before == (_present(self.inputs), self._marked)
+        self._includes = includes
+        self._note_copies()
+        return before == (_present(self.inputs), self._copied)
 
     def _guess(self) -> dict[str, bytes]:
         named = [macro[1:-1] for macro in self._macros if macro.startswith(('"', "<"))]
         named += (name for text in self._headers.values() for name in header_names(text))
-        return {str(file): text for file, text in read_sources(self._path, named).items()}
+        sources = read_sources(self._request.path, named, self._request.include)
+        return {str(file): text for file, text in sources.items()}
 
     def _searched(self, includer: str) -> list[str]:
         return [_absolute(includer).rpartition("/")[0], *self._folders]
@@ -101,19 +116,37 @@ class Dependencies:
         folders = dict.fromkeys(folder for file in self.sources for folder in self._searched(file))
         return (str(Path(folder, name)) for name in names for folder in folders)
 
-    def _note_mark(self, header: str, searched: list[str]) -> None:
-        if path := self._marked.get(header):
-            # A header in memory answers to its name in every folder.
-            if (meant := first_file(header, searched)) not in (None, Path(path).resolve()):
-                raise CompileError(
-                    f"{path} starts with a byte order mark, and {meant} is included by the same "
-                    "name. Save the first as UTF-8 without the mark.",
-                    path,
-                )
-        elif (self.inputs.get(path := _absolute(header)) or b"").startswith(codecs.BOM_UTF8):
-            for name in path, *(name for name, _ in _names(header, searched)):
-                if first_file(name, searched) == Path(path).resolve():
-                    self._marked.setdefault(name, path)
+    def _text(self, path: str) -> str:
+        return self._edited.get(path) or text_of(self.inputs.get(path) or b"")
+
+    def _note_copies(self) -> None:
+        for includer, header in self._includes:
+            searched = self._searched(includer)
+            if path := self._copied.get(header):
+                # A header in memory answers to its name in every folder.
+                if (meant := first_file(header, searched)) not in (None, Path(path).resolve()):
+                    raise self._namesakes(path, meant)
+            elif path := self._needs_copy(_absolute(header)):
+                self._copied.setdefault(path, path)
+                for name, _ in _names(header, searched):
+                    if first_file(name, searched) == Path(path).resolve():
+                        self._copied.setdefault(name, path)
+
+    def _needs_copy(self, path: str) -> str | None:
+        """The one path under which this header's copy goes, however an #include leads to it."""
+        if self._edited and (real := os.path.realpath(path)) in self._edited:
+            return real
+        return path if (self.inputs.get(path) or b"").startswith(codecs.BOM_UTF8) else None
+
+    def _namesakes(self, path: str, other: Path | None) -> CompileError:
+        cause, remedy = (
+            ("has host code", "Include one of them by a longer path.")
+            if path in self._edited
+            else ("starts with a byte order mark", "Save the first as UTF-8 without the mark.")
+        )
+        return CompileError(
+            f"{path} {cause}, and {other} is included by the same name. {remedy}", path
+        )
 
 
 def _names(header: str, searched: list[str]) -> Iterator[tuple[str, int]]:

@@ -7,12 +7,13 @@ import json
 import os
 import zipfile
 import zlib
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from gemmlab.files import write_whole
 
 from .dependencies import Inputs, state_of
+from .hosted import Adaptation
 from .nvrtc import Output
 
 
@@ -21,6 +22,7 @@ class Entry:
     output: Output
     inputs: Inputs
     sources: list[str]  # those of the inputs that are the kernel's code
+    adaptation: Adaptation
 
 
 def cache_folder() -> Path:
@@ -37,10 +39,12 @@ def fetch(key: str) -> Entry | None:
             inputs = {path: state_of(path) for path in paths}
             if _digest(inputs) != digest:
                 return None
+            instances, adaptation = json.loads(archive.read("notes"))
             log, ptx, cubin = (archive.read(name) for name in ("log", "ptx", "cubin"))
     except (OSError, EOFError, KeyError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error):
         return None
-    return Entry(Output(log.decode(), ptx.decode(), cubin), inputs, sources)
+    output = Output(log.decode(), ptx.decode(), cubin, tuple(instances))
+    return Entry(output, inputs, sources, Adaptation(**adaptation))
 
 
 def store(key: str, entry: Entry) -> None:
@@ -48,6 +52,7 @@ def store(key: str, entry: Entry) -> None:
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         inputs = [list(entry.inputs), _digest(entry.inputs), entry.sources]
         archive.writestr("inputs", json.dumps(inputs))
+        archive.writestr("notes", json.dumps([entry.output.instances, asdict(entry.adaptation)]))
         archive.writestr("log", entry.output.log)
         archive.writestr("ptx", entry.output.ptx)
         archive.writestr("cubin", entry.output.cubin)
@@ -57,4 +62,7 @@ def store(key: str, entry: Entry) -> None:
 
 
 def _digest(inputs: Inputs) -> str:
-    return hashlib.sha256(repr(list(inputs.values())).encode()).hexdigest()
+    lengths = [None if state is None else len(state) for state in inputs.values()]
+    return hashlib.sha256(
+        repr(lengths).encode() + b"".join(filter(None, inputs.values()))
+    ).hexdigest()

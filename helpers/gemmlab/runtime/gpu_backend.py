@@ -54,6 +54,9 @@ class GpuBackend:
     def launcher(self, build: Build, symbol: str, grid: Dim3, block: Dim3, shared: int) -> Launcher:
         return _function(self.gpu, build, symbol).launcher(grid, block, shared)
 
+    def variable(self, build: Build, symbol: str) -> int:
+        return _module(self.gpu, build).variable(symbol)
+
     def _bound(self, function: Callable[..., Any]) -> Callable[..., Any]:
         return partial(function, self.gpu)
 
@@ -79,10 +82,16 @@ def _hardware(gpu: Gpu) -> Device:
 
 
 @cache
-def _function(gpu: Gpu, build: Build, symbol: str) -> launching.Function:
-    signature = build.signatures[symbol]
+def _module(gpu: Gpu, build: Build) -> launching.Module:
     # An imposed, older GPU's cubin would not load here, so the driver translates its PTX.
     image = build.cubin if build.arch == _hardware(gpu).arch else build.ptx.encode() + b"\0"
+    return launching.Module(gpu, image, any(each.is_used for each in build.variables.values()))
+
+
+@cache
+def _function(gpu: Gpu, build: Build, symbol: str) -> launching.Function:
+    signature = build.signatures[symbol]
+    parameters = [(each.size, each.alignment) for each in signature.parameters]
     label = f"{signature.name} ({build.path.name})"
-    starts_early = "griddepcontrol.wait" in build.entry_ptx(symbol)
-    return launching.Function(gpu, image, symbol, len(signature.parameters), label, starts_early)
+    is_dependent = "griddepcontrol.wait" in build.entry_ptx(symbol)
+    return launching.Function(_module(gpu, build), symbol, parameters, label, is_dependent)

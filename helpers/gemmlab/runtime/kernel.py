@@ -4,13 +4,15 @@ import math
 import operator
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any, Protocol
 
 from .advice import suggest_size
 from .arguments import is_device_array, pack_all
 from .arrays import to_gpu
 from .backend import Backend, Dim3, Launcher, Stream
 from .backend_selection import fallback_backend, simulation_forced
+from .compiler import Build
 from .devices import REGISTERS_PER_SM
 from .dlpack import borrow, is_foreign
 from .host_arguments import as_host_argument
@@ -19,9 +21,7 @@ from .recording import Launch, is_dry_run, traces
 from .signature import Signature
 from .staging import needs_staging, staged
 from .tensor_maps import TensorMap
-
-if TYPE_CHECKING:
-    from .module import Module
+from .variables import Variables
 
 Geometry = int | Sequence[int]
 
@@ -29,10 +29,26 @@ _MAX_GRID = (2**31 - 1, 65535, 65535)
 _MAX_BLOCK = (1024, 1024, 64)
 
 
+class Home(Protocol):
+    """What a kernel's module has."""
+
+    build: Build
+    backend: Backend
+    variables: Variables
+    path: Path
+    defines: dict[str, object]
+    arch: str
+    ptx: str
+    cubin: bytes
+
+    @property
+    def source_hash(self) -> str: ...
+
+
 class Kernel:
     """One `__global__` function. Call it as in PyCUDA: `kernel(*args, grid=..., block=...)`."""
 
-    def __init__(self, module: "Module", signature: Signature) -> None:
+    def __init__(self, module: Home, signature: Signature) -> None:
         self.module, self.signature, self.backend = module, signature, module.backend
         self.name = signature.name
         self.registers, self.spill_bytes = signature.registers, signature.spill_bytes
@@ -99,7 +115,10 @@ class Kernel:
     def _make_launcher(self, backend: Backend, grid: Dim3, block: Dim3, shared: int) -> Launcher:
         shared = operator.index(shared)
         self._check_geometry(backend, grid, block, shared)
-        run = backend.launcher(self.module.build, self.signature.symbol, grid, block, shared)
+        build, variables = self.module.build, self.module.variables
+        run = backend.launcher(build, self.signature.symbol, grid, block, shared)
+        if variables.must_be_lent(build, backend):
+            run = variables.lent(build, backend)(run)
 
         def launch(params: Sequence[bytes], stream: Stream = None) -> None:
             counts = run(params, stream)
@@ -122,6 +141,10 @@ class Kernel:
             raise ValueError(
                 f"{self.name}: block {block} has {threads} threads, "
                 f"but {cause} {signature.max_threads}"
+            )
+        if signature.required_block not in ((), block):
+            raise ValueError(
+                f"{self.name} was compiled for a block of {signature.required_block}, not {block}"
             )
         registers, places = _round_up(self.registers, 8), _round_up(threads, 4 * 32)
         if registers * places > REGISTERS_PER_SM:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .backend import Dim3
-from .compiler import Build, build
+from .compiler import Build
 
 if TYPE_CHECKING:
     from gemmlab import estimator
@@ -27,7 +27,7 @@ class Call:
 
     def compiled_for(self, arch: str) -> Build:
         old = self.build
-        new = old if old.arch == arch else build(old.path, arch, old.defines, old.headers)
+        new = old.for_arch(arch)
         if new.sources != old.sources:
             raise ValueError(f"{old.path.name} has changed since it was loaded, so load it again")
         return new

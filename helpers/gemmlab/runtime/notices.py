@@ -1,4 +1,4 @@
-"""Telling the reader, once, where kernels run."""
+"""Telling the reader, once, where kernels run and what the compiler warns of."""
 
 import html
 import sys
@@ -18,10 +18,22 @@ def announce(text: str) -> None:
     if text in _said:
         return
     _said.add(text)
+    _show(f"gemmlab: {text}", "<div><small>{}</small></div>")
+
+
+def show_warnings(text: str) -> None:
+    """Show the compiler's warnings: once, or in a notebook once each time that a cell runs."""
+    shell = notebook_shell()
+    if text and (key := f"{shell.execution_count if shell else ''} {text}") not in _said:
+        _said.add(key)
+        _show(text, "<pre>{}</pre>")
+
+
+def _show(text: str, markup: str) -> None:
     if shell := notebook_shell():
         # Markdown alone: the text differs between machines, and the notebook tests skip this type.
-        # Inside a <div>, a file name's underscores and stars stay as they are.
-        note = f"<div><small>gemmlab: {html.escape(text)}</small></div>"
+        # Inside HTML, a file name's underscores and stars stay as they are.
+        note = markup.format(html.escape(text).replace("$", "&#36;"))
         shell.display_pub.publish({"text/markdown": note})
     else:
-        print(f"gemmlab: {text}", file=sys.stderr)
+        print(text, file=sys.stderr)

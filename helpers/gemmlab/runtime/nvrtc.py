@@ -3,8 +3,10 @@
 import ctypes
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import BinaryIO, NamedTuple
 
 from .toolchains import load_nvrtc, toolchain
 
@@ -21,10 +23,24 @@ class Output:
     log: str
     ptx: str = ""
     cubin: bytes = b""
+    instances: tuple[str, ...] = ()  # the symbols of the templates that were asked for
+
+
+class Program(NamedTuple):
+    source: bytes
+    name: str
+    arch: str
+    options: list[str]
+    headers: Mapping[str, str]
 
 
 def run(
-    source: bytes, name: str, arch: str, options: list[str], headers: Mapping[str, str]
+    source: bytes,
+    name: str,
+    arch: str,
+    options: list[str],
+    headers: Mapping[str, str],
+    instances: Sequence[str] = (),
 ) -> tuple[Output, list[Include]]:
     """Compile to PTX and on to a cubin, since only that step checks inline assembly."""
     tools = toolchain(arch)
@@ -45,19 +61,42 @@ def run(
         getattr(nvrtc, f"nvrtcGet{what}")(program, buffer)
         return buffer.raw
 
+    def symbol(instance: str) -> str:
+        found = ctypes.c_char_p()
+        nvrtc.nvrtcGetLoweredName(program, instance.encode(), ctypes.byref(found))
+        return _text(found.value or b"")
+
     try:
+        for instance in instances:
+            nvrtc.nvrtcAddNameExpression(program, instance.encode())
         # NVRTC has no `-M`, but its front end takes `--list`, and then lists all that it reads.
-        # The list goes to a file in memory, so that a full disk does not stop a compile.
-        with os.fdopen(ctypes.CDLL(None).memfd_create(b"listing", 0), "rb") as listing:
-            options.append(f"-Xcudafe=--list=/proc/self/fd/{listing.fileno()}")
+        with _file_in_memory() as (path, listing):
+            options.append(f"-Xcudafe=--list={path}")
             status = nvrtc.nvrtcCompileProgram(program, len(options), _strings(options))
             includes = _includes_in(listing.read(), name)
         log = _text(fetch("ProgramLog"))
         if status:
             return Output(log or f"NVRTC failed with status {status}"), includes
-        return Output(log, _text(fetch("PTX")), fetch("CUBIN")), includes
+        symbols = tuple(map(symbol, instances))
+        return Output(log, _text(fetch("PTX")), fetch("CUBIN"), symbols), includes
     finally:
         nvrtc.nvrtcDestroyProgram(ctypes.byref(program))
+
+
+def preprocess(
+    source: bytes, name: str, arch: str, options: list[str], headers: Mapping[str, str]
+) -> bytes:
+    """The source with its headers and macros expanded. NVRTC has no `-E`, but its front end has."""
+    with _file_in_memory() as (path, output):
+        run(source, name, arch, [*options, "-Xcudafe=-E", f"-Xcudafe=--output={path}"], headers)
+        return output.read()
+
+
+@contextmanager
+def _file_in_memory() -> Iterator[tuple[str, BinaryIO]]:
+    """A file and its path. It is in memory, so that a full disk does not stop a compile."""
+    with os.fdopen(ctypes.CDLL(None).memfd_create(b"nvrtc", 0), "rb") as file:
+        yield f"/proc/self/fd/{file.fileno()}", file
 
 
 def _includes_in(listing: bytes, name: str) -> list[Include]:

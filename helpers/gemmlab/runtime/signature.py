@@ -2,18 +2,20 @@
 
 import math
 import re
-from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import ml_dtypes
 import numpy as np
 
+from .declarations import Declarations
+from .symbols import read_symbol
+
 _SPELLINGS = {
     np.float32: "float, float2, float4",
     np.float64: "double, double2",
-    np.float16: "half, __half, half2, __half2",
-    ml_dtypes.bfloat16: "__nv_bfloat16, nv_bfloat16, __nv_bfloat162",
+    np.float16: "half, __half, half2, __half2, cutlass::half_t, c10::Float16<__half>",
+    ml_dtypes.bfloat16: "__nv_bfloat16, nv_bfloat16, __nv_bfloat162, cutlass::bfloat16_t, "
+    "c10::Float16<__nv_bfloat16>",
     np.bool_: "bool",
     np.int8: "signed char, int8_t",
     np.uint8: "unsigned char, uint8_t",
@@ -26,10 +28,11 @@ _SPELLINGS = {
 }
 _C_TYPES = {name: np.dtype(t) for t, names in _SPELLINGS.items() for name in names.split(", ")}
 _QUALIFIERS = re.compile(r"\b(const|volatile|__restrict__|__restrict|__grid_constant__)\b|std::")
-_ENTRY = re.compile(r"\.entry\s+([\w$]+)\s*\((.*?)\)(.*?)\{", re.DOTALL)
+_ENTRY = re.compile(r"\.entry\s+([\w$]+)\s*(?:\(([^)]*)\))?([^{]*)\{")
 _PTX_PARAMETER = re.compile(
-    r"\.param(?: \.align (\d+))?.*?\.([usfb])(\d+)\b.*?(?:\[(\d+)\])?,?$", re.MULTILINE
+    r"\.param(?:\s+\.align\s+(\d+))?\s*\.([usfb])(\d+)\b(\s*\.ptr)?[^,\[]*(?:\[(\d+)\])?"
 )
+_COMMENT = re.compile(r"//.*")
 
 
 @dataclass(frozen=True)
@@ -37,43 +40,56 @@ class Parameter:
     name: str  # "#3" if the source does not tell
     declaration: str
     size: int
-    form: str  # "pointer", "int", "float" or "struct"; "word" is a 64-bit integer or a pointer
+    # "pointer", "int", "float" or "struct". Where the types are not known, "word" is a 64-bit
+    # integer or a pointer, and "bits" may be a float as well.
+    form: str
     dtype: np.dtype | None  # of the value, or of what the pointer points to
     alignment: int = 1
+    type_name: str = ""
 
 
 @dataclass(frozen=True)
 class Signature:
     symbol: str
     name: str  # as the source spells it
+    full_name: str  # with its namespaces and template arguments
+    prototype: str  # with its parameters' types too
     parameters: tuple[Parameter, ...]
     max_threads: int  # from __launch_bounds__
+    required_block: tuple[int, ...]  # PTX can insist on one
     cluster: tuple[int, ...]
     registers: int
     spill_bytes: int  # stored plus loaded, per thread
     static_shared: int
 
 
-def read_signatures(
-    ptx: str, log: str, code: str, defines: Mapping[str, object]
-) -> dict[str, Signature]:
-    """Every kernel in `ptx`, given the assembler's log and the source without comments."""
-    aliases = _aliases(code) | {name: str(value) for name, value in defines.items()}
+def read_signatures(ptx: str, log: str, source: Declarations) -> dict[str, Signature]:
+    """Every kernel in `ptx`, given the assembler's log."""
+    parts = (part.partition("\n") for part in log.split("Function properties for ")[1:])
+    reports = {symbol: rest.partition("Compiling")[0] for symbol, _, rest in parts}
     signatures = {}
     for symbol, parameter_text, directives in _ENTRY.findall(ptx):
-        name = _plain_name(symbol)
-        slots = _PTX_PARAMETER.findall(parameter_text)
-        declarations = _declarations(code, name, len(slots))
+        if symbol not in reports:  # it is in a comment, or only declared
+            continue
+        read, report = read_symbol(symbol), reports[symbol]
+        slots = _PTX_PARAMETER.findall(_COMMENT.sub("", parameter_text))
+        declarations = source.parameters(read.name, len(slots))
+        types = read.parameters if len(read.parameters or ()) == len(slots) else None
         parameters = (
-            _parameter(index, slot, declarations[index], aliases)
-            for index, slot in enumerate(slots)
+            _parameter(i, slot, declarations[i], types[i] if types else "", source)
+            for i, slot in enumerate(slots)
         )
-        report = log.partition(f"Function properties for {symbol}\n")[2].partition("Compiling")[0]
+        required = _directive(directives, "reqntid")
         signatures[symbol] = Signature(
             symbol,
-            name,
+            read.name,
+            read.full_name,
+            symbol
+            if read.parameters is None
+            else f"{read.full_name}({', '.join(read.parameters)})",
             tuple(parameters),
             max_threads=math.prod(_directive(directives, "maxntid") or (1024,)),
+            required_block=(*required, 1, 1)[:3] if required else (),
             cluster=_directive(directives, "reqnctapercluster"),
             registers=_figure(report, "registers"),
             spill_bytes=sum(_figure(report, f"bytes spill {way}") for way in ("stores", "loads")),
@@ -82,62 +98,36 @@ def read_signatures(
     return signatures
 
 
-def _plain_name(symbol: str) -> str:
-    """`gemm` from `_Z4gemmPf` or `_ZN4mine4gemmEPf`: each part follows its length."""
-    prefix = re.match(r"_Z(N?)L?", symbol)
-    name, rest = symbol, symbol[prefix.end() :] if prefix else ""
-    while prefix and (length := re.match(r"\d+", rest)):
-        end = length.end() + int(length[0])
-        name, rest = rest[length.end() : end], rest[end:] if prefix[1] else ""
-    return name
-
-
-def _declarations(code: str, name: str, count: int) -> list[str]:
-    """The kernel's parameters as written; blanks if macros or overloads leave any doubt."""
-    pattern = rf"__global__[^;{{}}]*?\b{re.escape(name)}\s*\(([^(){{}};#]*)\)\s*\{{"
-    lists = {
-        tuple(" ".join(part.split()) for part in re.split(r",(?![^<]*>)", text))
-        for text in re.findall(pattern, code)
-    }
-    matching = [parts for parts in lists if len(parts) == count]
-    return list(matching[0]) if len(matching) == 1 else [""] * count
-
-
-def _aliases(code: str) -> dict[str, str]:
-    """Type names that the source defines exactly once."""
-    pairs = re.findall(r"\busing\s+(\w+)\s*=\s*([^;]+);", code)
-    pairs += re.findall(r"#\s*define\s+(\w+)[ \t]+(.+)", code)
-    pairs += [pair[::-1] for pair in re.findall(r"\btypedef\s+([^;]+?)\s*\b(\w+)\s*;", code)]
-    pairs += [(name, "") for name in re.findall(r"\b(?:typename|class)\s+(\w+)\s*[,>=]", code)]
-    counts = Counter(name for name, _ in pairs)
-    return {name: meaning.strip() for name, meaning in pairs if counts[name] == 1}
-
-
 def _parameter(
-    index: int, slot: tuple[str, ...], declaration: str, aliases: dict[str, str]
+    index: int, slot: tuple[str, ...], declaration: str, exact_type: str, source: Declarations
 ) -> Parameter:
-    alignment, letter, bits, length = slot
+    """`exact_type` is from a C++ symbol, and has templates and aliases worked out."""
+    alignment, letter, bits, pointer_mark, length = slot
     size = int(bits) // 8 * int(length or 1)
     bare = _QUALIFIERS.sub("", declaration.partition("=")[0]).strip()
-    parts = re.fullmatch(r"(.*?[\s*])(\w+)\s*(\[.*)?", bare)
-    type_name, name = (parts[1], parts[2]) if parts else (bare, f"#{index + 1}")
-    stars = type_name.count("*") + bool(parts and parts[3])
-    type_name = " ".join(type_name.replace("*", " ").split())
-    for _ in aliases:  # bounded, because a macro may name itself
-        type_name = aliases.get(type_name, type_name)
+    parts = re.fullmatch(r"(.*?[\s*&>])(\w+)\s*(\[.*)?", bare)
+    name = parts[2] if parts else f"#{index + 1}"
+    spelt = _QUALIFIERS.sub("", exact_type) or (parts[1] + "*" * bool(parts[3]) if parts else bare)
+    outside = spelt.rpartition(">")[2]  # a template's arguments may have stars too
+    stars = outside.count("*") + outside.count("&")
+    type_name = " ".join(spelt.rstrip("*& ").split())
+    if not (exact_type or type_name in _C_TYPES):
+        type_name = source.resolved(type_name)
     dtype = _C_TYPES.get(type_name) if stars < 2 else None
 
-    if stars:
+    if length and (dtype is None or dtype.itemsize != size):
+        form, dtype = "struct", None
+    elif stars or pointer_mark:
         form = "pointer"
     elif dtype is not None and dtype.itemsize == size:
         form = "int" if dtype.kind in "iub" else "float"
-    elif length:
-        form, dtype = "struct", None
     elif letter == "f":
         form, dtype = "float", np.dtype(f"f{size}")
     else:
-        form, dtype = "word" if size == 8 else "int", None
-    return Parameter(name, declaration, size, form, dtype, int(alignment or size))
+        form, dtype = "bits" if letter == "b" else "word" if size == 8 else "int", None
+    return Parameter(
+        name, declaration, size, form, dtype, int(alignment or int(bits) // 8), type_name
+    )
 
 
 def _directive(directives: str, name: str) -> tuple[int, ...]:

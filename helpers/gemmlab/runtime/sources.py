@@ -40,9 +40,9 @@ def kernel_folders() -> list[Path]:
     return list(dict.fromkeys([*copies[:1], course_folder("kernels")]))
 
 
-def include_folders(path: Path) -> list[Path]:
+def include_folders(path: Path, more: Iterable[Path] = ()) -> list[Path]:
     shared = (folder / part for folder in kernel_folders() for part in _PARTS)
-    return list(dict.fromkeys([path.parent, *shared]))
+    return list(dict.fromkeys([path.parent, *more, *shared]))
 
 
 def find_kernel(file: str | os.PathLike[str]) -> Path:
@@ -60,12 +60,14 @@ def read_source(file: str | os.PathLike[str]) -> str:
     return text_of(find_kernel(file).read_bytes())
 
 
-def read_sources(path: Path, also: Iterable[str] = ()) -> dict[Path, bytes]:
+def read_sources(
+    path: Path, also: Iterable[str] = (), include: Iterable[Path] = ()
+) -> dict[Path, bytes]:
     """The contents of `path`, of the headers named in `also`, and of all that their text names.
 
     This takes both sides of an #if, and misses a name that macros put together.
     """
-    folders = include_folders(path)
+    folders = include_folders(path, include)
     sources: dict[Path, bytes] = {}
     pending = [path, *(first_file(name, folders) for name in also)]
     while pending:

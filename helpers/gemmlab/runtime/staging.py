@@ -58,6 +58,7 @@ def _maps_by_pointer(signature: Signature, args: Sequence[Any]) -> list[int]:
         i
         for i, (parameter, arg) in enumerate(zip(signature.parameters, args, strict=False))
         if type(arg) is TensorMap
-        and parameter.form in ("pointer", "word")
+        and parameter.form in ("pointer", "word", "bits")
+        and parameter.size == 8
         and (parameter.dtype is None or parameter.dtype.itemsize == 1)
     ]

@@ -1,5 +1,8 @@
-"""What gemmlab adds to IPython: the map of wrong elements, and the `%%attempt` cell magic."""
+"""What gemmlab adds to IPython: the map of wrong elements, and `%%cuda` and `%%attempt` cells."""
 
+import keyword
+import re
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -15,11 +18,12 @@ def install() -> None:
 
 
 def load_ipython_extension(shell: Any) -> None:
-    """IPython calls this for an `%%attempt` cell that runs before gemmlab is imported."""
+    """IPython calls this for one of our cells that runs before gemmlab is imported."""
     from IPython.core.magic import no_var_expand  # a path may have $ or braces in it
 
     shell.events.register("post_run_cell", _after_cell)
     shell.register_magic_function(no_var_expand(_attempt), "cell", "attempt")
+    shell.register_magic_function(no_var_expand(_cuda), "cell", "cuda")
 
 
 def _after_cell(result: Any) -> None:
@@ -32,6 +36,25 @@ def _attempt(line: str, code: str) -> object:
     from gemmlab.teaching.exercises.workbook import run_cell
 
     return run_cell(line, code, notebook_shell().get_parent().get("metadata", {}).get("cellId"))
+
+
+def _cuda(line: str, code: str) -> None:
+    """Compile the rest of the cell into a module, under the name on its first line.
+
+    The compiler's options may follow the name: `%%cuda tiled -DTILE=16`.
+    """
+    from IPython.core.error import UsageError
+
+    from gemmlab.runtime import SourceModule
+
+    name, *options = shlex.split(re.split(r"(?:^|\s)(?:#|//)", line)[0]) or [""]
+    if not name.isidentifier() or keyword.iskeyword(name):
+        raise UsageError("a Python name for the module must follow, as in: %%cuda my_kernels")
+    shell = notebook_shell()
+    # Blank lines take the place of the first ones, so that errors give the cell's line numbers.
+    cell = shell.get_parent().get("content", {}).get("code", "")
+    above = cell[: len(cell) - len(cell.lstrip())].count("\n") + 1
+    shell.user_ns[name] = SourceModule("\n" * above + code, options=options, name=f"{name}.cu")
 
 
 @contextmanager

@@ -65,7 +65,9 @@ def replay(saved: SavedLaunch) -> None:
         backend.write(start, data)
         moves.append((low, low + data.size, start))
     params = [relocated(param, moves) for param in saved.params]
-    function = launching.Function(gpu, saved.image, saved.symbol, len(params), saved.symbol, False)
+    # Through the driver, which places the parameters itself.
+    module = launching.Module(gpu, saved.image, uses_variables=True)
+    function = launching.Function(module, saved.symbol, [(len(p), 1) for p in params], saved.symbol)
     launch = function.launcher(saved.grid, saved.block, saved.shared)
     # There is no warm-up, since it could change what the kernel reads.
     with gpu.current():

@@ -1,0 +1,76 @@
+// A JupyterLab extension: CUDA cells and files are coloured, indented and commented as C++.
+// There is nothing to build. JupyterLab calls `init` with its own packages, and then `get`.
+(() => {
+  const CPP = "text/x-c++src";
+  const CUDA_CELL = /^\s*%%(cuda|attempt)\b/;
+  let packages;
+
+  async function shared(name) {
+    const [version] = Object.values(packages[name]);
+    return (await version.get())();
+  }
+
+  // Errors name lines, so a CUDA cell shows their numbers.
+  function follow(cell, notebook) {
+    let wasCuda = false;
+    const update = () => {
+      if (cell.isDisposed) return;
+      const isCuda = CUDA_CELL.test(cell.model.sharedModel.getSource());
+      if (!isCuda && !wasCuda) return;
+      wasCuda = isCuda;
+      cell.model.mimeType = isCuda ? CPP : notebook.codeMimetype;
+      const lineNumbers = isCuda || Boolean(notebook.editorConfig.code.lineNumbers);
+      if (cell.editor && cell.editor.getOption("lineNumbers") !== lineNumbers) {
+        cell.editor.setOption("lineNumbers", lineNumbers);
+      }
+    };
+    // An editor cannot be changed in the middle of its own update.
+    const soon = () => queueMicrotask(update);
+    cell.model.contentChanged.connect(soon, cell);
+    cell.model.mimeTypeChanged.connect(soon, cell); // each new kernel sets it back to Python
+    cell.ready.then(() => {
+      cell.editor?.handler?.configChanged.connect(soon, cell);
+      update();
+    });
+    update();
+  }
+
+  function watch(notebook) {
+    const followed = new WeakSet();
+    const scan = () => {
+      for (const cell of notebook.widgets) {
+        if (cell.model?.type === "code" && !followed.has(cell)) {
+          followed.add(cell);
+          follow(cell, notebook);
+        }
+      }
+    };
+    notebook.modelContentChanged.connect(() => queueMicrotask(scan));
+    scan();
+  }
+
+  async function plugin() {
+    const { INotebookTracker } = await shared("@jupyterlab/notebook");
+    const { IEditorLanguageRegistry } = await shared("@jupyterlab/codemirror");
+    return {
+      id: "gemmlab-cuda:plugin",
+      autoStart: true,
+      requires: [INotebookTracker, IEditorLanguageRegistry],
+      activate(app, notebooks, languages) {
+        languages.findByMIME(CPP).extensions.push("cu", "cuh");
+        notebooks.forEach((panel) => watch(panel.content));
+        notebooks.widgetAdded.connect((_, panel) => watch(panel.content));
+      },
+    };
+  }
+
+  (window._JUPYTERLAB ??= {})["gemmlab-cuda"] = {
+    init(scope) {
+      packages = scope;
+    },
+    async get() {
+      const made = await plugin();
+      return () => ({ __esModule: true, default: made });
+    },
+  };
+})();
