@@ -46,6 +46,7 @@ class Runner:
 
     call: Callable[[Any], Any]
     stream: Any
+    burst: float = BURST_SECONDS
     result: Any = None  # of the latest call
     estimate: float = 0
     host_seconds: float = 0
@@ -54,7 +55,7 @@ class Runner:
 
     @property
     def calls(self) -> int:
-        return max(1, min(round(BURST_SECONDS / self.estimate), MOST_CALLS))
+        return max(1, min(round(self.burst / self.estimate), MOST_CALLS))
 
     @property
     def rounds(self) -> int:
@@ -78,7 +79,7 @@ class Runner:
         self.host_seconds = self.run()
         self.estimate = max(self._mark().seconds_since(start), 1e-6)
         if self.estimate < HOST_BELOW:
-            self.host_seconds = self.run(HOST_CALLS)
+            self.host_seconds = self.run(min(HOST_CALLS, self.calls))
             runtime.get_backend().synchronize()
 
     def capture(self) -> None:
