@@ -139,7 +139,7 @@ LESSONS = [
         launches.load_width,
         [(131, 48, 80), (21, 144, 144)],
         [(1, 16, 16), (257, 128, 64)],
-        ({"B_LOAD": 16}, {"B_K_MAJOR": 1}),
+        ({"B_LOAD": 16}, {"B_LOAD": 1}, {"B_K_MAJOR": 1}),
     ),
     Lesson(
         "realign.cu", launches.realign, [(1, 35, 144), (1, 1041, 16)], [(1, 1, 16), (1, 64, 256)]
