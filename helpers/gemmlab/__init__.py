@@ -24,6 +24,7 @@ _HOMES = {
     "memcpy_htod": "runtime",
     "profile": "runtime",
     "tensor_map": "runtime",
+    "sanitize": "runtime.sanitizing",
     "to_gpu": "runtime",
     "to_host": "runtime",
     "SEMIRINGS": "operations",

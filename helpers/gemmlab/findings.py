@@ -1,8 +1,14 @@
 """A bug that the simulator has found in a kernel, as data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import PurePath
+
+import numpy as np
+
+from gemmlab.line_info import quote
+
+_ROW = 16  # bytes of shared memory on one line of text
 
 
 class Kind(StrEnum):
@@ -25,28 +31,101 @@ class Kind(StrEnum):
     STACK_OVERFLOW = "stack overflow"
     INVALID_OPERAND = "invalid operand"
     UNSUPPORTED = "unsupported"
+    CANNOT_RUN = "cannot run"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Site:
-    """A thread at a line of its author's own, which is never one in CUDA's headers."""
+    """A thread at a line of its author's own: the caller's, if the line only wraps another."""
 
     file: str
     line: int
-    chain: tuple[str, ...] = ()  # each "file:line" of the inlined calls, from the innermost
+    chain: tuple[str, ...] = ()  # each "file:line" of the calls that lead here, innermost first
     block: tuple[int, ...] | None = None
     thread: tuple[int, ...] | None = None
+    code: str = ""  # the line's text
 
     @property
     def label(self) -> str:
         return f"{PurePath(self.file).name}:{self.line}"
+
+    @property
+    def callers(self) -> tuple[str, ...]:
+        """This line and the calls that lead to it, without the wrappers within."""
+        return self.chain[self.chain.index(self.label) :] if self.chain else (self.label,)
+
+
+@dataclass(frozen=True)
+class Access:
+    """Where in memory a thread went. Offsets count bytes from the start of `array`."""
+
+    space: str
+    array: str
+    offset: int
+    width: int
+    lanes: tuple[int | None, ...] = ()  # the offsets of its whole warp; None for an idle lane
+    dtype: str = "u4"  # what the instruction takes the bytes for
+
+    def __str__(self) -> str:
+        last = self.offset + self.width - 1
+        return f"bytes {self.offset} to {last} of {self.array}, in {self.space} memory"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Finding(Site):
     kind: Kind
     message: str
+    kernel: str = ""
     other: Site | None = None  # the other side of a race, or the operation that was not waited for
+    trips: tuple[tuple[str, int], ...] = ()  # each loop's line and trip from 0, outermost first
+    trips_as_written: bool = False  # or else as compiled, where one trip may hold several
+    access: Access | None = None
+    # The bytes of each shared array of the thread's block.
+    shared: dict[str, np.ndarray] = field(default_factory=dict, compare=False, repr=False)
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """The same whichever thread or trip meets this bug."""
+        return self.kind, self.file, self.callers, self.other and self.other.callers
+
+    def details(self) -> str:
+        """The lines quoted, and what the thread was doing."""
+        sites = [site for site in (self, self.other) if site and site.code]
+        lines = list(dict.fromkeys(quote(site.label, site.code) for site in sites))
+        if self.trips:
+            trips = ", ".join(f"{trip} of the loop at {loop}" for loop, trip in self.trips)
+            caveat = "" if self.trips_as_written else ", as compiled: unrolling merges trips"
+            lines.append(f"  trip     {trips} (from 0{caveat})")
+        if access := self.access:
+            lines.append(f"  address  {access}")
+            if access.lanes:
+                lines.append(f"  warp     {_describe_lanes(access.lanes)}")
+            if access.space == "shared" and access.array in self.shared:
+                lines += _dump(self.shared[access.array], access)
+        return "\n".join(lines)
 
     def __str__(self) -> str:
-        return self.message
+        return f"{self.message}\n{self.details()}".rstrip()
+
+
+def _describe_lanes(lanes: tuple[int | None, ...]) -> str:
+    if None not in lanes and len(steps := set(np.diff(np.array(lanes)))) == 1:
+        spacing = f"+ {step} × lane" if (step := steps.pop()) else "in every lane"
+        return f"byte {lanes[0]} {spacing}"
+    return "bytes " + " ".join("-" if offset is None else str(offset) for offset in lanes)
+
+
+def _dump(data: np.ndarray, access: Access) -> list[str]:
+    """The row of the array that is nearest to the access, and its neighbours."""
+    middle = min(max(access.offset, 0), data.size - 1) // _ROW * _ROW
+    dtype, lines = np.dtype(access.dtype), list[str]()
+    for start in range(max(middle - _ROW, 0), min(middle + 2 * _ROW, data.size), _ROW):
+        row = data[start : start + _ROW]
+        cells = [
+            f"{value:.6g}" if dtype.kind == "f" else f"{value:0{2 * dtype.itemsize}x}"
+            for value in row[: row.size - row.size % dtype.itemsize].view(dtype).tolist()
+        ]
+        mark = "  <" if start <= access.offset < start + _ROW else ""
+        heading = "" if lines else "shared"
+        lines.append(f"  {heading:9}byte {start:<6}{''.join(f'{c:>12}' for c in cells)}{mark}")
+    return lines

@@ -4,14 +4,16 @@ import codecs
 import os
 import re
 from functools import cache
+from pathlib import Path
 
-FILE_DIRECTIVE = re.compile(r'^\s*\.file\s+(\d+)\s+"(.*)".*$', re.MULTILINE)
+FILE_DIRECTIVE = re.compile(r'^[ \t]*\.file\s+(\d+)\s+"(.*)".*$', re.MULTILINE)
 # The headers of CUDA and CUTLASS, Triton's language, and our wrappers around instructions.
 _LIBRARY = re.compile(
     r"(^|/)(cuda_\w+|sm_\d+_\w+|device_\w+|vector_\w+|math_\w+|mma|__nv_\w+)\.h(pp)?$"
     r"|/(crt|cooperative_groups|include/cuda|include/cccl)/|cooperative_groups\.h$"
     r"|/include/(cute|cutlass)/|/triton/language/|ptx\.cuh$|include/(ptx/|types\.cuh$)"
 )
+_LARGEST_SOURCE, _LONGEST_LINE = 1 << 24, 200
 
 
 @cache
@@ -26,3 +28,18 @@ def source_files(ptx: str) -> dict[str, str]:
         number: os.fsdecode(codecs.escape_decode(path)[0])
         for number, path in FILE_DIRECTIVE.findall(ptx)
     }
+
+
+def source_line(file: str, number: int) -> str:
+    """The text of a line, or "" if the file is gone. PTX may name anything as its source."""
+    try:
+        if not Path(file).is_file() or Path(file).stat().st_size > _LARGEST_SOURCE:
+            return ""
+        lines = Path(file).read_text("utf-8-sig", "replace").split("\n")
+    except (OSError, ValueError):
+        return ""
+    return lines[number - 1].strip()[:_LONGEST_LINE] if 0 < number <= len(lines) else ""
+
+
+def quote(label: str, code: str) -> str:
+    return f"  {label} | {code}"

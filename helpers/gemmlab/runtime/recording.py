@@ -1,9 +1,10 @@
 """Recording which kernels were launched."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from .backend import Dim3
@@ -25,6 +26,19 @@ profiled: ContextVar[list[tuple[Any, Any]] | None] = ContextVar("profiled", defa
 
 # Under gl.estimate, the launches that were asked for. None of them runs.
 skipped: ContextVar[list[Any] | None] = ContextVar("skipped", default=None)
+
+
+@dataclass
+class Collection:
+    findings: list[Any] = field(default_factory=list)
+    samples: list[Any] = field(default_factory=list)  # of each launch
+
+
+# Under gl.sanitize, what has been found so far. Launches go on after it.
+collected: ContextVar[Collection | None] = ContextVar("collected", default=None)
+
+# `latest.samples` are the matrix operands of this thread's last simulated launch, for gl.check.
+latest = threading.local()
 
 
 def is_dry_run() -> bool:

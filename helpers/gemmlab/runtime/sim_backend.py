@@ -15,7 +15,7 @@ from .backend import Dim3, Launcher, Stream
 from .compiler import Build
 from .devices import Device
 from .machine_launch import Call, buffer_of, snapshots, unless_changed
-from .recording import is_dry_run, profiled, skipped
+from .recording import collected, is_dry_run, latest, profiled, skipped
 from .sim_array import SimArray
 from .sources import course_folder
 
@@ -35,6 +35,9 @@ class SimBackend:
 
     def launcher(self, build: Build, symbol: str, grid: Dim3, block: Dim3, shared: int) -> Launcher:
         def run(params: Sequence[bytes], count: bool) -> Any:
+            samples = latest.samples = simulator.Samples()
+            if collection := collected.get():
+                collection.samples.append(samples)
             return _program(build).launch(
                 symbol,
                 params,
@@ -43,6 +46,8 @@ class SimBackend:
                 shared,
                 count=count,
                 multiprocessors=self.device.sm_count,
+                findings=collection.findings if collection else None,
+                samples=samples,
             )
 
         def launch(params: Sequence[bytes], stream: Stream) -> Any:

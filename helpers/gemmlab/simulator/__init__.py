@@ -16,6 +16,7 @@ Each part imports only those below it:
 from .budget import TooLarge
 from .counting.counters import Access, Counts
 from .execution.rehearsal import Rehearsals
+from .machine.samples import Multiplication, Operand, Samples
 from .memory.allocations import Allocation, allocate
 from .memory.tensor_map import encode_tensor_map
 from .program import Program
@@ -24,8 +25,11 @@ __all__ = [
     "Access",
     "Allocation",
     "Counts",
+    "Multiplication",
+    "Operand",
     "Program",
     "Rehearsals",
+    "Samples",
     "TooLarge",
     "allocate",
     "encode_tensor_map",

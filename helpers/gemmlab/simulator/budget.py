@@ -9,6 +9,8 @@ import re
 from dataclasses import dataclass
 from functools import cache
 
+from gemmlab.errors import Diagnosis
+
 LIMIT = 1e11  # about a minute
 MAX_ARRAY_BYTES = 1 << 30
 MAX_RECORD_BYTES = 1 << 30  # of the stamps and backups that a launch keeps for global memory
@@ -26,7 +28,7 @@ _LOADS = {
 }
 
 
-class TooLarge(ValueError):
+class TooLarge(Diagnosis, ValueError):
     """Too much to simulate: `factor` times the `limit` on "work", "blocks" or "memory"."""
 
     def __init__(

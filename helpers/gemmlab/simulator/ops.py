@@ -12,7 +12,7 @@ import numpy as np
 
 from .budget import load_of
 from .machine import Machine
-from .machine.batch import Cause, Position
+from .machine.faults import Cause, Position
 from .machine.kernel import Kernel
 from .masks import NONE, Array, Mask
 from .ptx.flow import Block

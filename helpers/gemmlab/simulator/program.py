@@ -4,13 +4,17 @@ import math
 import threading
 from collections.abc import Sequence
 
+from gemmlab.errors import KernelError
+from gemmlab.findings import Finding
+
 from . import instructions  # noqa: F401  (importing it registers the decoders)
 from .counting.counters import Counts
 from .execution.batches import run_launch
-from .execution.rehearsal import Rehearsals
+from .execution.rehearsal import Rehearsals, merge
 from .machine.grid import Dimensions
 from .machine.kernel import Globals, Kernel
 from .machine.launch import Launch
+from .machine.samples import Samples
 from .memory.allocations import Allocation
 from .ops import Op
 from .ptx.syntax import Definition, Module
@@ -38,19 +42,32 @@ class Program:
         *,
         count: bool = False,
         multiprocessors: int = 132,
+        findings: list[Finding] | None = None,
+        samples: Samples | None = None,
     ) -> Counts | None:
-        """Run a kernel to its end. A bug raises `KernelError`; too much work, `TooLarge`."""
+        """Run a kernel to its end. A bug raises `KernelError`; too much work, `TooLarge`.
+
+        Given a list of `findings`, it adds each bug to that, and raises only one that it cannot
+        get past. `samples` takes the operands of its matrix instructions.
+        """
+        keeps_going = findings is not None
         with self._lock:
             kernel = self._kernel(name)
             _check_arguments(kernel.definition, params)
             _check_geometry(kernel.definition, grid, block)
             kernel.set_parameters(params)
-            launch = Launch(kernel, grid, block, shared, count, multiprocessors)
-            case = name, params, grid, block, shared, multiprocessors, self._globals
-            stray = self._rehearsals.run(*case) if self._rehearsals else None
-            run_launch(launch)
-            if stray:
-                raise stray
+            launch = Launch(kernel, grid, block, shared, count, multiprocessors, keeps_going)
+            launch.samples = samples or launch.samples
+            rehearsals = self._rehearsals
+            rehearsed = rehearsals.run(launch, params, self._globals) if rehearsals else []
+            is_settled = not keeps_going and any(each.is_in_source for each in rehearsed)
+            real = [] if is_settled else run_launch(launch)
+        found = merge(rehearsed, real)
+        if findings is not None:
+            findings += [each.finding for each in found]
+            found = [each for each in real if each.is_fatal]
+        if found:
+            raise KernelError(found[0].finding) from found[0].cause
         return launch.counter.result() if launch.counter else None
 
     def variable(self, symbol: str) -> Allocation:

@@ -8,7 +8,7 @@ import numpy as np
 from gemmlab.findings import Kind
 
 from ..machine import Machine
-from ..machine.batch import Cause
+from ..machine.faults import Cause
 from ..masks import (
     LANES,
     NONE,

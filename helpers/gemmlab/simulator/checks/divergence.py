@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterator
 
-from gemmlab.errors import KernelError
 from gemmlab.findings import Kind
 
 from ..machine import Machine
+from ..machine.faults import Actor, Fault
 from ..machine.stamps import block_of
 from ..masks import NONE, Mask, first_of, some
 from ..ops import op_at
@@ -22,7 +22,7 @@ def _waiting(m: Machine) -> Iterator[tuple[Instruction, Location, Mask]]:
     for position, held in m.control.held.items():
         op = op_at(m, position)
         if op.gate and some(waiting := held & op.gate.awaiting_block(m)):
-            yield op, m.location(position), waiting.any((1, 2), keepdims=True)
+            yield op, m.launch.kernel.location(position), waiting.any((1, 2), keepdims=True)
 
 
 def check_same_barrier(m: Machine, coming: Mask) -> None:
@@ -36,12 +36,12 @@ def check_same_barrier(m: Machine, coming: Mask) -> None:
                 "divergent barrier: others of the block wait here, while this thread is at another "
                 f"barrier, {' called from '.join(here.chain())}. {_RULE}"
             )
-            raise m.launch.in_source(
-                m.fault_at(Kind.DIVERGENCE, there, first_of(strays, m.thread_stamps)[0], text)
-            )
+            (stray,) = first_of(strays, m.thread_stamps)
+            sides = Actor(there, stray), Actor(here, stray)
+            m.report(Fault(Kind.DIVERGENCE, text, *sides, is_in_source=True))
 
 
-def skipped_barrier(m: Machine, thread: int, access: Instruction) -> KernelError | None:
+def skipped_barrier(m: Machine, thread: int, access: Instruction) -> Fault | None:
     """The true cause of a race, if the access lies beyond a barrier at which others still wait."""
     for barrier, where, blocks in _waiting(m):
         if (
@@ -53,7 +53,7 @@ def skipped_barrier(m: Machine, thread: int, access: Instruction) -> KernelError
                 "divergent barrier: this thread skips it, while others of its block wait, and goes "
                 f"on to {access.where}. {_RULE}"
             )
-            return m.fault_at(Kind.DIVERGENCE, where, thread, text)
+            return Fault(Kind.DIVERGENCE, text, Actor(where, thread))
     return None
 
 
@@ -101,7 +101,8 @@ class Strays:
                 if op.opcode == "ret" and not m.calls and some(strays[barrier] & m.mask):
                     (stray,) = first_of(strays[barrier] & m.mask, m.thread_stamps)
                     text = "divergent barrier: this thread skips it, while others of its block wait"
-                    raise m.fault_of(Kind.DIVERGENCE, stray, text, barrier)
+                    where = m.launch.kernel.location(position)
+                    m.report(Fault(Kind.DIVERGENCE, text, Actor(where, stray)))
         self.strays = strays
         if not strays:
             control.on_run = None

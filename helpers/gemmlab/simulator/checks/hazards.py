@@ -1,15 +1,18 @@
 """The words for what the shadow finds."""
 
+from collections import defaultdict
+
 import numpy as np
 
-from gemmlab.errors import KernelError
 from gemmlab.findings import Kind
 
 from ..machine import Machine
+from ..machine.faults import Fault
 from ..machine.stamps import (
     BY_BARRIER,
     NEVER,
     PENDING,
+    TIME_SHIFT,
     UNWRITTEN,
     WHOLE_WARP,
     block_of,
@@ -18,8 +21,8 @@ from ..machine.stamps import (
     warp_of,
     with_time,
 )
-from ..masks import Array, Mask, first_of, some
-from ..memory.regions import Place
+from ..masks import Array, Mask, any_lane, first_of, some
+from ..memory.regions import Place, Spot
 from .divergence import skipped_barrier
 from .mbarriers import mbarriers_of
 from .reads import Read
@@ -29,6 +32,18 @@ def _pick(unsafe: Mask, index: Array, earlier: Array, later: Array) -> list[int]
     """One clash to report: between warps if there is any, as its remedy mends the others too."""
     apart = unsafe & (slot_of(earlier) != slot_of(later))
     return first_of(apart if some(apart) else unsafe, index[..., None], earlier, later)
+
+
+def by_instruction(m: Machine, unsafe: Mask, stamps: Array) -> list[Mask]:
+    """The clashes with each instruction apart, so that waiving one hides no other."""
+    if not m.launch.keeps_going:
+        return [unsafe]
+    unsafe, events = np.broadcast_arrays(unsafe, stamps >> TIME_SHIFT)
+    alike = defaultdict(list)
+    for event in np.unique(events[unsafe]).tolist():
+        flags, time = divmod(event, NEVER + 1)
+        alike[flags, time != NEVER and m.launch.position_at(time)].append(event)
+    return [unsafe & np.isin(events, each) for each in alike.values()]
 
 
 def _is_ordered_by_warp(m: Machine, earlier: int, later: int) -> bool:
@@ -59,62 +74,64 @@ def _remedy(m: Machine, one: int, other: int) -> str:
     return "No barrier lies between them: is a __syncthreads() or an mbarrier wait missing?"
 
 
-def race(m: Machine, place: Place, row: int, verbs: tuple[str, str], *stamps: int) -> str:
-    """Describe the later of two accesses, then the earlier."""
-    later, earlier = stamps
-    return (
-        f"race on {place.region.space} memory: this thread {verbs[0]} {place.describe(row)}, "
-        f"which {m.launch.name_thread(earlier)} {verbs[1]} at {m.launch.op_at(earlier).where}. "
-        + _remedy(m, earlier, later)
+def race(m: Machine, spot: Spot, verbs: tuple[str, str], *stamps: int) -> Fault:
+    """The later of two accesses, then the earlier."""
+    later, earlier = map(m.launch.party, stamps)
+    text = (
+        f"race on {spot.space} memory: this thread {verbs[0]} {spot}, which "
+        f"{m.launch.name_thread(earlier.stamp)} {verbs[1]} at {earlier.where}. "
+        + _remedy(m, earlier.stamp, later.stamp)
     )
+    return Fault(Kind.RACE, text, later, earlier, spot)
 
 
 def after_write(
     m: Machine, place: Place, index: Array, unsafe: Mask, stamps: Array, who: Array, verb: str
-) -> KernelError:
-    """The running instruction touches bytes whose last write is not known to be over."""
+) -> Fault:
+    """The accesses stamped `who` touch bytes whose last write is not known to be over."""
     row, stamp, thread = _pick(unsafe, index, stamps, who)
-    if cause := skipped_barrier(m, thread, m.op):
+    if cause := skipped_barrier(m, thread, m.launch.op_at(thread)):
         return cause
-    target = place.describe(row)
+    spot, actor = place.spot(row), m.launch.party(thread)
     if stamp == UNWRITTEN:
-        kind = Kind.UNINITIALISED
-        text = f"uninitialised shared memory: this thread reads {target} before anything writes it."
+        text = f"uninitialised shared memory: this thread reads {spot} before anything writes it."
         if hint := mbarriers_of(m).explain_unwritten(thread):
             text += hint
         elif m.has_exits(thread):
             text += " Some threads of the block have returned already: was it theirs to write?"
-    elif stamp & PENDING:
-        kind, copy = Kind.MISSING_WAIT, m.launch.op_at(stamp)
-        text = (
-            f"missing wait: this thread {verb} {target} while the asynchronous copy at "
-            f"{copy.where} may still be writing it. Commit the copy's group and wait for it first."
+        return Fault(Kind.UNINITIALISED, text, actor, spot=spot)
+    if not stamp & (PENDING | BY_BARRIER):
+        return race(m, spot, (verb, "writes"), thread, stamp)
+    access, copy = f"this thread {verb} {spot}", m.launch.party(stamp)
+    if stamp & BY_BARRIER:
+        return Fault(
+            *mbarriers_of(m).explain_early_access(stamp, thread, access), actor, copy, spot
         )
-    elif stamp & BY_BARRIER:
-        access = f"this thread {verb} {target}"
-        kind, text = mbarriers_of(m).explain_early_access(stamp, thread, access)
-    else:
-        kind, text = Kind.RACE, race(m, place, row, (verb, "writes"), thread, stamp)
-    return m.fault_of(kind, thread, text)
+    text = (
+        f"missing wait: {access} while the asynchronous copy at {copy.where} may still be "
+        "writing it. Commit the copy's group and wait for it first."
+    )
+    return Fault(Kind.MISSING_WAIT, text, actor, copy, spot)
 
 
-def after_read(m: Machine, read: Read, unsafe: Mask, reads: Array, writes: Array) -> KernelError:
+def after_read(m: Machine, read: Read, unsafe: Mask, reads: Array, writes: Array) -> Fault:
     """A write has changed bytes whose read is not known to be over."""
     row, reader, writer = _pick(unsafe, read.place.index, reads, writes)
     if cause := skipped_barrier(m, writer, m.launch.op_at(writer)):
         return cause
-    reading = m.launch.history[read.time]
-    if time_of(reader) == NEVER:
-        kind = Kind.MISSING_WAIT
-        text = (
-            f"missing wait: this thread writes {read.place.describe(row)} while the asynchronous "
-            f"{reading.name} at {reading.where} may still be reading it. Wait for its group first."
+    is_running, reader = time_of(reader) == NEVER, with_time(reader, read.time)
+    spot = read.place.spot(row, with_lanes=False)
+    fault = race(m, spot, ("writes", "reads"), writer, reader)
+    if is_running:
+        fault.kind, reading = Kind.MISSING_WAIT, m.launch.party(reader).where
+        fault.text = (
+            f"missing wait: this thread writes {spot} while the asynchronous "
+            f"{m.launch.op_at(reader).name} at {reading} may still be reading it. "
+            "Wait for its group first."
         )
     else:
-        reader = with_time(reader, read.time)
-        kind, text = Kind.RACE, race(m, read.place, row, ("writes", "reads"), writer, reader)
-        text += mbarriers_of(m).doubt(reader) or mbarriers_of(m).doubt(writer)
-    return m.fault_of(kind, writer, text, m.launch.op_at(writer))
+        fault.text += mbarriers_of(m).doubt(reader) or mbarriers_of(m).doubt(writer)
+    return fault
 
 
 def check_proxy_fence(m: Machine, place: Place, stamps: Array) -> None:
@@ -124,14 +141,13 @@ def check_proxy_fence(m: Machine, place: Place, stamps: Array) -> None:
         return
     fenced = m.clocks.proxy_fenced.take(block_of(stamps) - m.first_block, mode="clip")
     unfenced = ordinary & (time_of(stamps) > fenced) & place.mask[..., None]
-    if not some(unfenced):
-        return
-    row, stamp = first_of(unfenced, place.index[..., None], stamps)
-    store = m.launch.op_at(stamp)
-    if not store.name.startswith("cp."):
-        raise m.fault(
-            Kind.MISSING_FENCE,
-            f"missing proxy fence: {m.op.name} reads {place.describe(row)}, which an ordinary "
-            f"store wrote at {store.where}. Put fence.proxy.async between it and the barrier.",
-            unfenced.any((2, 3))[..., None],
-        )
+    for part in by_instruction(m, unfenced, stamps) if some(unfenced) else ():
+        row, stamp = first_of(part, place.index[..., None], stamps)
+        if not m.launch.op_at(stamp).name.startswith("cp."):
+            store, spot = m.launch.party(stamp), place.spot(row)
+            text = (
+                f"missing proxy fence: {m.op.name} reads {spot}, which an ordinary store wrote "
+                f"at {store.where}. Put fence.proxy.async between it and the barrier."
+            )
+            warps = any_lane(np.logical_or.reduce(part, -1))
+            m.report(m.fault(Kind.MISSING_FENCE, text, warps, other=store, spot=spot))

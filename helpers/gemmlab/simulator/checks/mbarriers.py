@@ -8,7 +8,8 @@ import numpy as np
 from gemmlab.findings import Kind
 
 from ..machine import Machine
-from ..machine.batch import Cause
+from ..machine.faults import Actor, Cause, Fault
+from ..machine.spaces import require_shared
 from ..machine.stamps import (
     BLOCK_SHIFT,
     BY_BARRIER,
@@ -18,6 +19,7 @@ from ..machine.stamps import (
     block_of,
     slot_of,
     time_of,
+    with_time,
 )
 from ..masks import WARP, Array, Mask, expand, first_of, some, widened
 from ..memory.allocations import RANK_SHIFT
@@ -48,9 +50,7 @@ class MBarrier:
     waits: dict[int, tuple[int, Instruction]] = field(
         default_factory=dict
     )  # by warp: phase seen, where
-    unawaited: tuple[int, Instruction] | None = (
-        None  # the phase and instruction of its latest bulk copy
-    )
+    unawaited: tuple[int, int] | None = None  # the phase and time of its latest bulk copy
 
     def learn(self, knowledge: Array) -> None:
         if knowledge.shape[1] > self.gathering.shape[1]:
@@ -124,12 +124,13 @@ class MBarriers:
         clocks = self.m.clocks
         if address not in self._slots:
             self._slots[address] = clocks.new_slot()
-        stamp = who | self.m.launch.note_event(self.m.op) << TIME_SHIFT
+        stamp = who | self.m.note_event() << TIME_SHIFT
         old = self._barriers.get((block, address))
         if old and not clocks.ordered(np.full(1, old.initialised), np.full(1, who)).item():
             other = self.m.launch.name_thread(old.initialised)
             text = f"race on an mbarrier: {other} initialises it too. Leave that to one thread."
-            raise self.m.fault_of(Kind.RACE, who, text)
+            first = self.m.launch.actor(old.initialised)
+            self.m.report(self.m.fault_of(Kind.RACE, who, text, other=first))
         nothing = np.zeros_like(clocks.known[0, 0])
         barrier = MBarrier(block, self._slots[address], count, stamp, nothing, nothing)
         self._barriers[block, address] = barrier
@@ -149,20 +150,21 @@ class MBarriers:
             early := ~m.clocks.ordered(stamp, who)
         ):
             (thread,) = first_of(early, who)
-            raise skipped_barrier(m, thread, m.op) or m.fault_of(
-                Kind.RACE,
-                thread,
-                f"race on an mbarrier: no barrier lies between this use and its initialisation at "
-                f"{m.launch.op_at(barrier.initialised).where}",
+            first = m.launch.actor(barrier.initialised)
+            text = (
+                "race on an mbarrier: no barrier lies between this use and its initialisation at "
+                f"{first.where}"
             )
+            cause = skipped_barrier(m, thread, m.op)
+            m.report(cause or m.fault_of(Kind.RACE, thread, text, other=first))
         if not barrier.is_published and some(remote := block_of(who) != m.first_block + block):
-            raise m.fault_of(
-                Kind.MISSING_FENCE,
-                first_of(remote, who)[0],
+            first = m.launch.actor(barrier.initialised)
+            text = (
                 "missing fence: this thread uses another block's mbarrier, and may not yet see its "
-                f"initialisation at {m.launch.op_at(barrier.initialised).where}. A relaxed cluster "
-                "barrier needs fence.mbarrier_init before it.",
+                f"initialisation at {first.where}. A relaxed cluster barrier needs "
+                "fence.mbarrier_init before it."
             )
+            m.report(m.fault_of(Kind.MISSING_FENCE, first_of(remote, who)[0], text, other=first))
         return barrier
 
     def publish(self) -> None:
@@ -177,6 +179,7 @@ class MBarriers:
         m = self.m
         blocks = m.blocks
         if some(address >> RANK_SHIFT):
+            require_shared(m, address, m.mask)
             address, blocks = m.visit(address, m.mask)
         lanes = max(each.shape[2] for each in (m.mask, address, *operands))
         shape = (*m.shape[:2], lanes)
@@ -224,7 +227,7 @@ class MBarriers:
 
     def deliver(self, barrier: MBarrier, nbytes: int) -> None:
         barrier.phase.delivered_bytes += nbytes
-        barrier.unawaited = barrier.phase.number, self.m.op
+        barrier.unawaited = barrier.phase.number, self.m.note_event()
         self.m.launch.progress += 1
         barrier.complete_if_due()
 
@@ -248,13 +251,12 @@ class MBarriers:
         """The blocks have exited, and others may have their shared memory."""
         for barrier in self._barriers.values():
             if barrier.unawaited:
-                raise self.m.fault_of(
-                    Kind.MISSING_WAIT,
-                    barrier.initialised,
+                copy = self.m.launch.actor(with_time(barrier.initialised, barrier.unawaited[1]))
+                text = (
                     "missing wait: the block exits, and gives up its shared memory, while this "
-                    "copy may still be writing it. Wait on its mbarrier, or do not start it.",
-                    barrier.unawaited[1],
+                    "copy may still be writing it. Wait on its mbarrier, or do not start it."
                 )
+                self.m.report(Fault(Kind.MISSING_WAIT, text, Actor(copy.where, copy.stamp)))
 
     def _warp_of(self, stamp: int) -> tuple[int, int]:
         return block_of(stamp) - self.m.first_block, slot_of(stamp)
@@ -275,7 +277,7 @@ class MBarriers:
         """Why a thread may not yet touch bytes that a copy has written."""
         key = time_of(stamp), block_of(stamp)
         barrier, number = self._copies[key]
-        text = f"{access} while the copy at {self.m.launch.op_at(stamp).where} may be writing it"
+        text = f"{access} while the copy at {self.m.launch.party(stamp).where} may be writing it"
         if barrier.phase.delivered_bytes > barrier.phase.expected_bytes:
             return Kind.BYTE_COUNT, f"{barrier.byte_mismatch()}, so {text}"
         if wait := barrier.waits.get(self._warp_of(thread)[1]):

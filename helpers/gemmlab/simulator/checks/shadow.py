@@ -5,20 +5,20 @@ compared with the writes that came after them whenever a clock is about to chang
 """
 
 from collections import deque
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
-from gemmlab.errors import KernelError
-from gemmlab.findings import Kind
-
 from ..machine import Machine
-from ..machine.stamps import NEVER, PENDING, SLOT_SHIFT, TIME_SHIFT, UNWRITTEN, time_of
+from ..machine.faults import Fault
+from ..machine.stamps import NEVER, PENDING, SLOT_SHIFT, TIME_SHIFT, UNWRITTEN, time_of, with_time
 from ..masks import ALL, Array, Mask, expand, first_of, some
 from ..memory.marks import Origin, whole
 from ..memory.regions import Place, Region, Write
 from ..ptx.idioms import may_copy_padding
 from . import hazards
+from .dead_loads import report_if_used
 from .reads import Read
 from .unset import registers as unset
 
@@ -99,10 +99,9 @@ class Shadow:
         readers = self._readers.rows(place.width).take(index, axis=0)
         over = m.clocks.ordered(readers, stamp[:, None], after_read=True)
         if some(unsafe := (readers != 0) & ~over):
-            row, reader, writer = first_of(unsafe, index[:, None], readers, stamp[:, None])
-            raise m.fault_of(
-                Kind.RACE, writer, hazards.race(m, place, row, ("writes", "reads"), writer, reader)
-            )
+            for part in hazards.by_instruction(m, unsafe, readers):
+                row, *stamps = first_of(part, index[:, None], stamp[:, None], readers)
+                m.report(hazards.race(m, place.spot(row), ("writes", "reads"), *stamps))
 
     def _check_read(self, m: Machine, read: Read, stamps: Array) -> None:
         place, who = read.place, read.who[..., None]
@@ -117,26 +116,30 @@ class Shadow:
             return
         self.judge_writes(m)
 
-        load = m.op
-
-        def fault(users: Mask, fate: str = "") -> KernelError:
-            m.op = load
+        def faults(users: Mask) -> Iterator[tuple[Mask, Fault]]:
             used = unsafe & users[..., None]
-            culprits = used if some(used) else unsafe
             # If the write that the read came too early for has happened since, name it.
             writes = np.where(
                 stamps == UNWRITTEN, self.stamps_at(place).max(-1, keepdims=True), stamps
             )
-            return hazards.after_write(m, place, place.index, culprits, writes, who, "reads")
+            timed = with_time(who, read.time)
+            for part in hazards.by_instruction(m, used if some(used) else unsafe, writes):
+                yield part, hazards.after_write(m, place, place.index, part, writes, timed, "reads")
+
+        def blame(users: Mask, fate: str) -> None:
+            for _, fault in faults(users):
+                m.report(fault)
 
         # A struct's copy takes its unused parts along, and `c ? s[0] : 0` becomes a load by every
         # thread. So those matter only if their values do.
         unused = copies and not some(unsafe & (stamps != UNWRITTEN))
         if not unused and (m.op.name != "ld" or place.address.size > 1):
-            raise fault(ALL)
+            for part, fault in faults(ALL):
+                report_if_used(m, read, part, fault)
+            return
         threads = np.logical_or.reduce(unsafe, -1)
         bits = [whole(threads, m.frame.function.widths[slot]) for slot in m.op.writes]
-        unset.assign(m, bits, Origin(load.where, fault, ("shared",) if unused else ()), m.mask)
+        unset.assign(m, bits, Origin(m.op.where, blame, ("shared",) if unused else ()), m.mask)
         if not unused:
             read.mask = read.mask & ~threads
 
@@ -154,13 +157,13 @@ class Shadow:
             recent &= stamps != UNWRITTEN
         if some(recent):
             unsafe = recent & self._unsafe(m, stamps, stamp[:, None])
-            if new is not None and some(
-                unsafe
-            ):  # storing the value that is there already harms nobody
+            # Storing the value that is there already harms nobody.
+            if new is not None and some(unsafe):
                 old = place.region.rows(new.dtype, new.shape[1]).take(index, axis=0)
                 unsafe &= (old != new).any(1, keepdims=True)
-            if some(unsafe):
-                raise hazards.after_write(m, place, index, unsafe, stamps, stamp[:, None], "writes")
+            for part in hazards.by_instruction(m, unsafe, stamps) if some(unsafe) else ():
+                who = stamp[:, None]
+                m.report(hazards.after_write(m, place, index, part, stamps, who, "writes"))
         if self._readers:
             self._check_old_reads(m, place, index, stamp)
         self.record(place.width, index, stamp)
@@ -189,7 +192,7 @@ class Shadow:
         self._judged = m.launch.time
 
     def _judge(self, m: Machine, read: Read) -> bool:
-        """Raise if a write raced with this read. Return whether all its bytes are overwritten."""
+        """Report the writes that raced with this read. Return whether it is all overwritten."""
         stamps = _collapse(self.stamps_at(read.place))
         hit = (time_of(stamps) > max(read.time, self._judged)) & (stamps != UNWRITTEN)
         if not some(hit):
@@ -199,7 +202,8 @@ class Shadow:
         hit = hit & read.mask[..., None]
         if some(hit) and not _are_over(m, read, *_distinct_pairs(hit, earlier, stamps)).all():
             unsafe = hit & ~_are_over(m, read, earlier, stamps)
-            raise hazards.after_read(m, read, unsafe, earlier, stamps)
+            for part in hazards.by_instruction(m, unsafe, stamps):
+                report_if_used(m, read, part, hazards.after_read(m, read, part, earlier, stamps))
         read.mask = read.mask & ~hit.all(-1)
         return not some(read.mask)
 

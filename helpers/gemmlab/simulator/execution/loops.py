@@ -1,18 +1,18 @@
 """Watches loops: foresees those that are too long, and proves that some never end."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import pairwise
 
-from gemmlab.errors import KernelError
 from gemmlab.findings import Kind
 
 from ..budget import MAX_PRINTED
 from ..checks.mbarriers import mbarriers_of
 from ..machine import Machine
-from ..machine.batch import Position
+from ..machine.faults import Fault, Position
 from ..masks import Array, Mask
 from ..ops import op_at
 from ..ptx.loops import Loop, loops_of
+from .reporting import message_of
 from .trip_counts import FOR_EVER, TripCount
 
 MAX_UNCOUNTED_TRIPS = 200_000
@@ -150,7 +150,7 @@ class LoopWatch:
             self.stuck_at = progress
         return self.stuck_at == progress
 
-    def deadlock(self) -> KernelError:
+    def deadlock(self) -> Fault:
         """Say what every waiting thread waits for, the likeliest cause first."""
         m, control, faults = self.m, self.m.control, []
         for position, mask in sorted(control.spinning.items()):
@@ -164,7 +164,7 @@ class LoopWatch:
             gate = op_at(m, position).gate
             assert gate
             faults.append(m.fault(*(_BYSTANDER if control.spinning else gate.explain(m))))
-        findings = [fault.finding for fault in faults if fault.finding]
-        findings.sort(key=lambda finding: finding.kind == Kind.DEADLOCK)  # the vaguest kind
-        message = "\n".join(map(str, findings[:4])) + mbarriers_of(m).repeated_waits()
-        return KernelError(replace(findings[0], message=message))
+        faults.sort(key=lambda fault: fault.kind == Kind.DEADLOCK)  # the vaguest kind
+        others = "\n".join(message_of(m, fault) for fault in faults[1:4])
+        faults[0].postscript = (others + mbarriers_of(m).repeated_waits()).lstrip("\n")
+        return faults[0]

@@ -6,15 +6,15 @@ The optimiser may give an unset value any value that it likes: `int sum; sum += 
 
 from collections import deque
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from gemmlab.errors import KernelError
+from gemmlab.findings import Finding
 
-from ..budget import Budget, TooLarge
+from ..budget import Budget
 from ..machine import Machine
-from ..machine.grid import Dimensions
 from ..machine.kernel import Globals, Kernel
 from ..machine.launch import Launch
 from ..masks import WARP, Array
@@ -22,6 +22,7 @@ from ..ops import Op, Run
 from ..ptx.local_arrays import array_taken_by
 from ..ptx.syntax import Module
 from .batches import run_launch
+from .reporting import Found
 
 WORK = 4e9  # for all the rehearsals of one kernel: a few seconds
 _MOST_REHEARSALS = 8
@@ -72,7 +73,7 @@ class Rehearsals:
         self._compile_ptx = compile_ptx
         self._work = WORK * patience
         self._kernels: dict[str, Kernel] = {}
-        self._passed: set[tuple[object, ...]] = set()
+        self._passed: dict[tuple[object, ...], list[Found]] = {}
         self._spent: dict[str, float] = {}
 
     @cached_property
@@ -83,38 +84,46 @@ class Rehearsals:
     def _globals(self) -> Globals:
         return Globals(self._module)
 
-    def run(
-        self,
-        name: str,
-        params: Sequence[bytes],
-        grid: Dimensions,
-        block: Dimensions,
-        shared: int,
-        multiprocessors: int,
-        variables: Globals,
-    ) -> KernelError | None:
-        """Raise a fault of the source. Any other is left for the real launch to find.
-
-        A stray access is returned, to be raised if the real launch finds nothing.
-        """
+    def run(self, real: Launch, params: Sequence[bytes], variables: Globals) -> list[Found]:
+        """What a rehearsal of this launch finds. Only a fault of the source is to be trusted."""
+        name, geometry = real.kernel.definition.name, (real.grid, real.block, real.dynamic_shared)
         spent = self._spent.get(name, 0)
-        case = name, grid, block, *(each for each in params if len(each) < _POINTER_BYTES)
+        case = name, real.keeps_going, *geometry, *(p for p in params if len(p) < _POINTER_BYTES)
         if case in self._passed or spent >= self._work or name not in self._module.definitions:
-            return None
+            return self._passed.get(case, [])
         if name not in self._kernels:
             definition = self._module.definitions[name]
             self._kernels[name] = Kernel(self._module, self._globals, definition, _TaggingOp)
+        kernel = self._kernels[name]
         self._globals.copy_from(variables)
-        self._kernels[name].set_parameters(params)
-        launch = _Rehearsal(self._kernels[name], grid, block, shared, False, multiprocessors)
+        kernel.set_parameters(params)
+        launch = _Rehearsal(kernel, *geometry, False, real.multiprocessors, real.keeps_going)
         launch.confine(self._work - spent)
-        try:
-            run_launch(launch)
-        except (KernelError, TooLarge) as error:
-            if error is launch.source_fault:
-                raise
-            if error is launch.stray_access:
-                return launch.stray_access
-        self._passed.add(case)
-        self._spent[name] = spent + max(launch.budget.done, self._work / _MOST_REHEARSALS)
-        return None
+        found = run_launch(launch)
+        if not any(each.is_in_source or each.is_overrun for each in found):
+            self._passed[case] = found
+            self._spent[name] = spent + max(launch.budget.done, self._work / _MOST_REHEARSALS)
+        return found
+
+
+def merge(rehearsed: list[Found], real: list[Found]) -> list[Found]:
+    """The faults of the source, then the real launch's, then overruns that it may have lost.
+
+    Where both met a fault in one thread, the rehearsal knows the trips of the loops as written.
+    """
+
+    def key(finding: Finding) -> tuple[object, ...]:
+        place = finding.access and (finding.access.array, finding.access.offset)
+        return finding.kind, finding.label, finding.block, finding.thread, place
+
+    trips = {key(each.finding): each.finding.trips for each in rehearsed}
+    for found in real:
+        if written := trips.get(key(found.finding)):
+            found.finding = replace(found.finding, trips=written, trips_as_written=True)
+    lines = {(each.finding.kind, each.finding.label) for each in real}
+    overruns = [
+        each
+        for each in rehearsed
+        if each.is_overrun and (each.finding.kind, each.finding.label) not in lines
+    ]
+    return [*(each for each in rehearsed if each.is_in_source), *real, *overruns]

@@ -12,8 +12,8 @@ from typing import cast
 from ..checks.mbarriers import mbarriers_of
 from ..checks.unset import registers as unset
 from ..machine import Machine
-from ..machine.batch import Position
 from ..machine.control import gather
+from ..machine.faults import Position
 from ..masks import ALL, NONE, Mask, split
 from ..ops import Op
 from .loops import LoopWatch
@@ -38,6 +38,9 @@ class Scheduler:
             before = m.effort.steps
             while control.ready:
                 self._run_from(min(control.ready))
+                m.trail.end(m.op.index + 1)
+                if m.after_stretch:
+                    m.after_stretch()
             if not (control.held or control.spinning):
                 m.clocks.judge_writes()
                 return mbarriers_of(m).check_all_awaited()
@@ -75,6 +78,7 @@ class Scheduler:
         ops = cast("list[Op]", m.frame.function.ops)
         marks, counter, effort = m.frame.marks, m.launch.counter, m.effort
         index = position[-1]
+        m.trail.begin(m.calls, index, m.mask, m.launch.time)
         meeting = self._survey(index)
         if control.on_run:
             control.on_run(m.op)
@@ -83,9 +87,12 @@ class Scheduler:
             run = op.run or op.decode()
             if op.gate:
                 before = m.mask
-                if not self._pass_gate(op):
-                    return
+                self._pass_gate(op)
                 if m.mask is not before:
+                    m.trail.end(index)
+                    m.trail.begin(m.calls, index, m.mask, m.launch.time)
+                    if m.mask is NONE:
+                        return
                     meeting = self._survey(index)
             if m.watcher:
                 m.watcher(m, op)
@@ -120,7 +127,7 @@ class Scheduler:
             run(m)
         m.mask, m.preserved = mask, preserved
 
-    def _pass_gate(self, op: Op) -> bool:
+    def _pass_gate(self, op: Op) -> None:
         m, control = self.m, self.control
         if op.condition:
             m.mask, others = split(m.mask, op.condition(m))
@@ -131,4 +138,3 @@ class Scheduler:
             if admitted is not ALL and admitted is not m.mask:
                 m.mask, others = split(m.mask, admitted)
                 gather(control.held, (*m.calls, op.index), others)
-        return m.mask is not NONE

@@ -15,6 +15,7 @@ from . import (
     matrix,
     mbarrier,
     moves,
+    tensor_maps,
     warp,
 )
 
@@ -33,5 +34,6 @@ __all__ = [
     "matrix",
     "mbarrier",
     "moves",
+    "tensor_maps",
     "warp",
 ]

@@ -5,18 +5,17 @@ from functools import reduce
 
 import numpy as np
 
-from gemmlab.findings import Kind
-
 from ..checks import hazards
 from ..checks.reads import Read
 from ..checks.shadow import shadow_of
 from ..checks.unset import memory as unset
 from ..checks.unset import registers, rules
 from ..machine import Machine
-from ..machine.addressing import locate
+from ..machine.addressing import locate_valid
 from ..machine.groups import Groups
 from ..machine.stamps import NEVER, STRONG, TIME_SHIFT
 from ..masks import ALL, Array, Mask, any_lane, expand, first_of, some
+from ..memory.allocations import POISON
 from ..memory.regions import GlobalRegion, Place, Write
 from ..ops import Writer
 
@@ -50,11 +49,12 @@ def load(
     dtype = np.dtype(dtype)
     who, mask = _actors(m, by, mask)
     result, marks = None, []
-    for place in locate(m, space, address, dtype.itemsize * count, mask):
+    places = locate_valid(m, space, address, dtype.itemsize * count, mask)
+    if m.launch.keeps_going and not (places and places[0].mask is mask):
+        result = np.full((*address.shape, dtype.itemsize * count), POISON, np.uint8).view(dtype)
+    for place in places:
         if place.region is not m.local:
-            read = Read(
-                place, who | STRONG if strong else who, place.mask, m.launch.note_event(m.op)
-            )
+            read = Read(place, who | STRONG if strong else who, place.mask, m.note_event())
             if until is not None:
                 read.by_warpgroup = by == "warpgroup"
                 hold_open(m, read, until, any_lane)
@@ -114,7 +114,7 @@ def begin_write(m: Machine, place: Place, who: Array, shape: tuple[int, ...]) ->
     chosen = None if place.mask is ALL else expand(place.mask, shape).reshape(-1)
     write = Write(place, chosen, shape, place.index, who)
     write.index = write.select(place.index)
-    write.stamp = write.select(who) | m.launch.note_event(m.op) << TIME_SHIFT
+    write.stamp = write.select(who) | m.note_event() << TIME_SHIFT
     return write
 
 
@@ -131,7 +131,7 @@ def store(
 ) -> list[Write]:
     """Write the last axis of `values` at each address. The options are those of `load`."""
     who, mask = _actors(m, by, mask)
-    places = locate(m, space, address, values.itemsize * values.shape[-1], mask)
+    places = locate_valid(m, space, address, values.itemsize * values.shape[-1], mask)
     who = who | STRONG if strong else who
     writes = [store_at(m, each, who, values, counted) for each in places]
     m.storing = None
@@ -152,16 +152,9 @@ def store_at(m: Machine, place: Place, who: Array, values: Array, counted: bool 
     region.bytes.view(whole)[write.index] = new.view(whole).reshape(-1)
     m.launch.progress += 1
     if region is not m.local and not who.flat[0] & STRONG:
-        _check_collisions(m, write, new)
+        lost = region.rows(new.dtype, new.shape[1]).take(write.index, axis=0) != new
+        if some(lost):  # two threads of this instruction have stored different values in one place
+            winners = shadow_of(region).rows(place.width)[write.index, 0]
+            row, *stamps = first_of(lost.any(1), write.index, write.stamp, winners)
+            m.report(hazards.race(m, place.spot(row), ("writes", "also writes"), *stamps))
     return write
-
-
-def _check_collisions(m: Machine, write: Write, new: Array) -> None:
-    """Have two threads of one instruction stored different values in the same place?"""
-    place = write.place
-    lost = place.region.rows(new.dtype, new.shape[1]).take(write.index, axis=0) != new
-    if some(lost):
-        winners = shadow_of(place.region).rows(place.width)[write.index, 0]
-        row, loser, winner = first_of(lost.any(1), write.index, write.stamp, winners)
-        text = hazards.race(m, place, row, ("writes", "also writes"), loser, winner)
-        raise m.fault_of(Kind.RACE, loser, text)

@@ -10,7 +10,7 @@ from ..checks.mbarriers import mbarriers_of
 from ..checks.shadow import shadow_of
 from ..checks.unset import memory as unset
 from ..machine import Machine
-from ..machine.addressing import locate
+from ..machine.addressing import locate_valid
 from ..machine.stamps import STRONG
 from ..masks import Array, Mask
 from ..memory.regions import Place
@@ -113,6 +113,7 @@ def _atomic(op: Op) -> Run:
     address, dtype = op.address(op.operands[0], space), DTYPES[kind.removesuffix("x2")]
     reads = [[op.reader(each, kind) for each in op.vector(text)] for text in op.operands[1:]]
     writes = [op.writer(text, kind) for text in targets]
+    width = len(reads[0]) * DTYPES[kind].itemsize
     # Only a thread that looks at the old value can be waiting for another.
     is_used = any(op.function.live_at(op.index + 1) >> slot & 1 for slot in op.writes)
 
@@ -120,8 +121,8 @@ def _atomic(op: Op) -> Run:
         if releases:
             m.clocks.fence(scope)
         operands = [stack([read(m) for read in vector]).view(dtype) for vector in reads]
-        found = np.zeros((), dtype)
-        for place in locate(m, space, address(m), len(reads[0]) * DTYPES[kind].itemsize, m.mask):
+        found = np.zeros((1, 1, 1, width // dtype.itemsize), dtype)
+        for place in locate_valid(m, space, address(m), width, m.mask):
             old = update_at(m, place, m.thread_stamps, update, operands)
             found = np.where(place.mask[..., None], old, found)
             if is_used:
@@ -158,6 +159,6 @@ def _proxy_fence(op: Op) -> Run:
 
     def run(m: Machine) -> None:
         if covers_shared:
-            m.clocks.proxy_fenced[m.clocks.warps_of(m.mask)[0]] = m.launch.note_event(op)
+            m.clocks.proxy_fenced[m.clocks.warps_of(m.mask)[0]] = m.note_event()
 
     return run

@@ -7,7 +7,7 @@ from gemmlab.findings import Kind
 from ..checks.divergence import Strays, check_same_barrier
 from ..checks.shadow import settle
 from ..machine import Machine
-from ..machine.batch import Cause
+from ..machine.faults import Cause
 from ..masks import ALL, NONE, WARP, Array, Mask, any_lane, expand, first_of, simplify, some, split
 from ..ops import Gate, Op, Reader, Run, instruction
 

@@ -1,30 +1,28 @@
 """`cp.async.bulk`: one thread has the TMA unit copy a run of bytes, or a box of a tensor."""
 
-import operator
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
 
 import numpy as np
 
 from gemmlab.findings import Kind
 
 from ..checks.mbarriers import mbarriers_of
-from ..checks.reads import Read
 from ..checks.shadow import restamp, shadow_of
 from ..checks.unset import memory as unset
 from ..machine import Machine
-from ..machine.addressing import in_blocks, locate
+from ..machine.addressing import locate
+from ..machine.faults import Fault
 from ..machine.groups import Groups
-from ..machine.stamps import PENDING, with_time
-from ..masks import ALL, Array, Mask, expand, first_of, some
-from ..memory import tensor_map
-from ..memory.allocations import RANK_SHIFT
-from ..memory.regions import Place, Write
+from ..machine.stamps import PENDING, time_of, with_time
+from ..masks import ALL, Array, Mask, first_of, some
+from ..memory.allocations import POISON, RANK_SHIFT
+from ..memory.regions import Write
 from ..memory.tensor_map import CHUNK
-from ..ops import Op, Reader, Run, instruction
+from ..ops import Op, Run, instruction
 from ..ptx.types import DTYPES
 from . import access
 from .atomics import UPDATES, update_at
+from .boxes import Box, Issuer, box_of_tensor, issuers, run_of_bytes
 from .rounding import to_tf32
 
 _BYTE = np.dtype(np.uint8)
@@ -33,7 +31,7 @@ _BYTE = np.dtype(np.uint8)
 class _BulkReads(Groups):
     """A store is done with shared memory before it is done with global memory."""
 
-    latest: Op
+    latest: int  # the time of a store
 
     def __init__(self, m: Machine) -> None:
         super().__init__(m)
@@ -45,143 +43,15 @@ class _BulkReads(Groups):
                 "missing wait: the block exits, and gives up its shared memory, while this store "
                 "may still be reading it. Commit its group, then run cp.async.bulk.wait_group.read."
             )
-            raise m.fault_of(
-                Kind.MISSING_WAIT, first_of(early, m.thread_stamps)[0], text, self.latest
-            )
+            stamp = with_time(first_of(early, m.thread_stamps)[0], self.latest)
+            m.report(Fault(Kind.MISSING_WAIT, text, m.launch.actor(stamp)))
 
 
 class _BulkWrites(Groups):
     pass
 
 
-class _Issuer:
-    """The thread that issues a copy."""
-
-    def __init__(self, m: Machine, thread: tuple[int, ...]) -> None:
-        self.m, self.thread, self.block = m, thread, thread[0]
-        self.who = self.pick(m.thread_stamps)
-
-    def value(self, read: Reader) -> int:
-        return int(self.pick(read(self.m)).item())
-
-    def pick(self, array: Array) -> Array:
-        """This thread's element, in the shape of a register."""
-        block, warp, lane = map(operator.mod, self.thread, array.shape)
-        return array[block : block + 1, warp : warp + 1, lane : lane + 1]
-
-    def block_and_offset(self, read: Reader) -> tuple[int, int]:
-        """Where an address in the cluster's shared memory leads."""
-        return self.resolve(self.value(read))
-
-    def resolve(self, address: int) -> tuple[int, int]:
-        if address < 1 << RANK_SHIFT:
-            return self.block, address
-        offset, blocks = self.m.resolve_ranks(np.full((1, 1, 1), address), self.m.mask)
-        return self.pick(blocks).item(), offset.item()
-
-    def shared_place(self, block: int, addresses: Array) -> Place:
-        span = range(int(addresses.min()), int(addresses.max()) + CHUNK)
-        start = np.full((1, 1, 1), block * self.m.shared.stride)
-        return in_blocks(self.m, start, addresses[None, None], CHUNK, ALL, span)
-
-    def read(self, place: Place) -> Read:
-        return Read(place, self.who, ALL, self.m.launch.note_event(self.m.op))
-
-
-def _issuers(m: Machine) -> Iterator[_Issuer]:
-    """Each active thread in turn, as the only active one."""
-    mask = m.mask
-    for thread in np.argwhere(expand(mask, m.shape)).tolist():
-        m.mask = np.zeros(m.shape, bool)
-        m.mask[*thread] = True
-        yield _Issuer(m, tuple(thread))
-    m.mask = mask
-
-
-@dataclass
-class _Box:
-    """What is copied, in chunks of 16 bytes."""
-
-    addresses: Array  # in global memory
-    sizes: Array  # how much of each chunk lies inside the tensor
-    in_shared: Callable[[int], Array]  # the chunks' shared addresses, given the start
-    alignment: int  # of that start
-    element: str = "u8"
-
-    def shared_addresses(self, m: Machine, start: int) -> Array:
-        if start % self.alignment:
-            raise m.fault(
-                Kind.MISALIGNED,
-                f"misaligned address: this copy needs shared memory aligned to {self.alignment} "
-                f"bytes, and this is {start % self.alignment} past that",
-            )
-        return self.in_shared(start)
-
-
-def _run_of_bytes(op: Op, text: str) -> Callable[[_Issuer], _Box]:
-    address, length = op.address(text, "global"), op.reader(op.operands.pop(2), "u32")
-
-    def box(issuer: _Issuer) -> _Box:
-        nbytes = issuer.value(length)
-        if nbytes % CHUNK or not 0 < nbytes < 1 << RANK_SHIFT:
-            raise issuer.m.fault(
-                Kind.INVALID_OPERAND,
-                f"a bulk copy moves a positive multiple of 16 bytes, not {nbytes}",
-            )
-        offsets = np.arange(0, nbytes, CHUNK)
-        sizes = np.full(len(offsets), CHUNK)
-        return _Box(issuer.value(address) + offsets, sizes, lambda start: start + offsets, CHUNK)
-
-    return box
-
-
-def _box_of_tensor(op: Op, text: str) -> Callable[[_Issuer], _Box]:
-    op.ignore("tile", "1d", "2d", "3d", "4d", "5d")
-    pointer, _, coordinates = text.strip("[]").partition(",")
-    address = op.address(pointer, "generic")
-    readers = [op.reader(each, "s32") for each in op.vector(coordinates)]
-
-    def box(issuer: _Issuer) -> _Box:
-        m = issuer.m
-        tensor = _read_tensor_map(m, issuer.value(address))
-        corner = [issuer.value(read) for read in readers]
-        if len(corner) != len(tensor.shape):
-            raise m.fault(
-                Kind.INVALID_OPERAND,
-                f"a {len(corner)}-D copy is given a {len(tensor.shape)}-D tensor map",
-            )
-        if corner[0] * tensor.element_size % CHUNK:
-            raise m.fault(
-                Kind.MISALIGNED,
-                f"misaligned address: column {corner[0]} is no multiple of 16 bytes in",
-            )
-        addresses, sizes = tensor.chunks(corner)
-        return _Box(
-            addresses,
-            sizes,
-            lambda start: tensor.shared_addresses(start, len(sizes)),
-            128,
-            tensor.element,
-        )
-
-    return box
-
-
-def _read_tensor_map(m: Machine, address: int) -> tensor_map.TensorMap:
-    halves = address + np.array([[[0, tensor_map.SIZE // 2]]])
-    (place,) = locate(m, "generic", halves, tensor_map.SIZE // 2, ALL)
-    if place.region.space != "global":
-        raise m.fault(
-            Kind.ADDRESS_SPACE,
-            "a tensor map must be in global memory or a __grid_constant__ parameter",
-        )
-    data = place.region.rows(_BYTE, place.width)[place.index].tobytes()
-    if (tensor := tensor_map.decode_tensor_map(data)) is None:
-        raise m.fault(Kind.INVALID_OPERAND, "this copy is given something other than a tensor map")
-    return tensor
-
-
-def _fetch(issuer: _Issuer, box: _Box) -> Array:
+def _fetch(issuer: Issuer, box: Box) -> Array:
     m, inside = issuer.m, np.flatnonzero(box.sizes)
     values = np.zeros((len(box.sizes), CHUNK), np.uint8)
     if len(inside):
@@ -192,19 +62,21 @@ def _fetch(issuer: _Issuer, box: _Box) -> Array:
         values[inside] = place.region.rows(_BYTE, CHUNK).take(place.index[0, 0], axis=0)
         if some(sizes < CHUNK):
             values *= np.arange(CHUNK) < box.sizes[:, None]
+    if box.tensor and box.tensor.fills_with_nan:
+        values[np.arange(CHUNK) >= box.sizes[:, None]] = POISON
     if box.element == "tf32":
         return to_tf32(values.view(np.uint32), "rn")
     return values
 
 
-def _load(op: Op, describe: Callable[[_Issuer], _Box]) -> Run:
+def _load(op: Op, describe: Callable[[Issuer], Box]) -> Run:
     op.need("mbarrier::complete_tx::bytes")
     target, barrier = op.address(op.operands[0], "shared"), op.address(op.operands[2], "shared")
     multicast = op.reader(op.operands[3], "b16") if op.take("multicast::cluster") else None
 
     def run(m: Machine) -> None:
         deliveries = []
-        for issuer in _issuers(m):
+        for issuer in issuers(m):
             box = describe(issuer)
             values = _fetch(issuer, box)[None, None]
             block, start = issuer.block_and_offset(target)
@@ -225,25 +97,27 @@ def _load(op: Op, describe: Callable[[_Issuer], _Box]) -> Run:
                 signal = mbarriers_of(m).find(block, offset, issuer.who)
                 place = issuer.shared_place(block, addresses)
                 write = access.store_at(m, place, issuer.who, values, counted=False)
-                deliveries.append((write, signal, values.nbytes))
+                deliveries.append((write, signal, values.nbytes, box.tensor, start))
         # The writes were checked as the issuers' own. From now on only the mbarrier orders them.
-        for write, signal, nbytes in deliveries:
+        for write, signal, nbytes, tensor, start in deliveries:
             stamp = mbarriers_of(m).vouch(signal, m.clocks.advance())
             restamp(write, np.full_like(write.stamp, stamp))
+            if tensor:
+                m.launch.samples.note_box(time_of(stamp), tensor.swizzle, start)
             mbarriers_of(m).deliver(signal, nbytes)
         shadow_of(m.shared).skip_judging(m)
 
     return run
 
 
-def _store(op: Op, describe: Callable[[_Issuer], _Box]) -> Run:
+def _store(op: Op, describe: Callable[[Issuer], Box]) -> Run:
     op.need("bulk_group")
     source = op.address(op.operands[1], "shared")
     update, kind = op.take(*UPDATES), op.take(*DTYPES)
     op.ignore("noftz")
 
     def run(m: Machine) -> None:
-        for issuer in _issuers(m):
+        for issuer in issuers(m):
             box = describe(issuer)
             block, start = issuer.block_and_offset(source)
             # As on an H100, a chunk that lies partly inside the tensor is stored whole.
@@ -252,7 +126,7 @@ def _store(op: Op, describe: Callable[[_Issuer], _Box]) -> Run:
                 continue
             read = issuer.read(issuer.shared_place(block, box.shared_addresses(m, start)[inside]))
             access.hold_open(m, read, m.state(_BulkReads), issuer.pick)
-            m.state(_BulkReads).latest = op
+            m.state(_BulkReads).latest = read.time
             access.check_read(m, read, counted=False)
             data = m.shared.rows(_BYTE, CHUNK).take(read.place.index, axis=0)
             (place,) = locate(m, "global", box.addresses[None, None, inside], CHUNK, ALL)
@@ -265,14 +139,14 @@ def _store(op: Op, describe: Callable[[_Issuer], _Box]) -> Run:
     return run
 
 
-def _write_until_waited(issuer: _Issuer, write: Write) -> None:
-    m, op = issuer.m, issuer.m.op
+def _write_until_waited(issuer: Issuer, write: Write) -> None:
+    m, op, calls = issuer.m, issuer.m.op, issuer.m.calls
     m.clocks.judge_writes()
     restamp(write, write.stamp | PENDING)
 
     def finish(due: Mask) -> None:
         if issuer.pick(due):
-            restamp(write, with_time(write.stamp, m.launch.note_event(op)))
+            restamp(write, with_time(write.stamp, m.launch.note_event(op, calls)))
             shadow_of(write.place.region).skip_judging(m)
 
     m.state(_BulkWrites).add(m.mask, finish)
@@ -282,7 +156,7 @@ def _write_until_waited(issuer: _Issuer, write: Write) -> None:
 def _copy(op: Op) -> Run:
     if op.take("L2::cache_hint"):
         op.operands.pop()
-    describe = _box_of_tensor if op.take("tensor") else _run_of_bytes
+    describe = box_of_tensor if op.take("tensor") else run_of_bytes
     spaces = op.space(), op.space()
     if spaces == ("shared", "global"):
         return _load(op, describe(op, op.operands[1]))

@@ -7,7 +7,7 @@ from gemmlab.findings import Kind
 from ..checks.mbarriers import mbarriers_of
 from ..checks.shadow import settle
 from ..machine import Machine
-from ..machine.batch import Cause
+from ..machine.faults import Cause
 from ..machine.stamps import MAX_SLOTS
 from ..masks import Array, Mask, any_lane, expand
 from ..ops import Gate, Op, Run, instruction

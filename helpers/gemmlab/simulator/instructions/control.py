@@ -91,7 +91,7 @@ def _call(op: Op) -> Run:
     if target not in kernel.module.definitions and target not in op.function.slots:
         raise op.unsupported(f"function {target}")
     op.jumps = True
-    pointer, names = op.reader(target, "s64"), list(kernel.module.definitions)
+    pointer, names = op.reader(target, "s64"), kernel.module.names
 
     def run(m: Machine) -> None:
         for address, threads in _each_value(m, pointer(m)):
@@ -131,7 +131,14 @@ def _return(op: Op) -> Run:
 
 @instruction("trap", "brkpt")
 def _trap(op: Op) -> Run:
+    text = "the kernel ran a trap instruction"
+    if not op.where.column:
+        text += (
+            ". The compiler has put it in place of code that cannot run, such as WMMA on a "
+            "thread's own array: its warnings, in the module's .log, say which"
+        )
+
     def run(m: Machine) -> None:
-        raise m.fault(Kind.TRAP, "the kernel ran a trap instruction")
+        raise m.fault(Kind.TRAP, text)
 
     return run

@@ -9,10 +9,11 @@ from ..checks.reads import Read
 from ..checks.shadow import restamp, shadow_of
 from ..checks.unset import memory as unset
 from ..machine import Machine
-from ..machine.addressing import locate
+from ..machine.addressing import locate_valid
 from ..machine.groups import Groups
 from ..machine.stamps import PENDING, with_time
 from ..masks import ALL, NONE, Array, Mask, some, split
+from ..memory.regions import Write
 from ..ops import Op, Reader, Run, instruction
 from . import access
 from .mbarrier import barrier_address
@@ -36,9 +37,10 @@ def _fetch(m: Machine, address: Array, width: int, sizes: Array | None) -> Array
         )
     values = np.zeros((1, 1, 1, width), np.uint8)
     readers = split(m.mask, sizes > 0)[0]
-    for place in locate(m, "global", address, width, readers, sizes) if readers is not NONE else []:
+    places = [] if readers is NONE else locate_valid(m, "global", address, width, readers, sizes)
+    for place in places:
         unset.check_copied(m, place)
-        access.check_read(m, Read(place, m.thread_stamps, place.mask, m.launch.note_event(m.op)))
+        access.check_read(m, Read(place, m.thread_stamps, place.mask, m.note_event()))
         wanted = np.arange(width) < (sizes * place.mask)[..., None]
         values = values | place.region.rows(values.dtype, width).take(place.index, axis=0) * wanted
     return values
@@ -65,20 +67,24 @@ def _copy(op: Op) -> Run:
 
     def run(m: Machine) -> None:
         values = _fetch(m, source(m), width, sizes(m) if sizes else None)
-        (write,) = access.store(m, "shared", target(m), values)
-        m.clocks.judge_writes()
-        restamp(write, write.stamp | PENDING)
-        groups = m.state(_CopyGroups)
-
-        def finish(due: Mask) -> None:
-            rows = slice(None) if due is ALL or due is write.place.mask else write.select(due)
-            landed = with_time(write.stamp, m.launch.note_event(op))
-            restamp(write, np.full_like(landed, groups.voucher) if groups.voucher else landed, rows)
-            shadow_of(m.shared).skip_judging(m)
-
-        groups.add(m.mask, finish)
+        for write in access.store(m, "shared", target(m), values):
+            _write_until_waited(m, write)
 
     return run
+
+
+def _write_until_waited(m: Machine, write: Write) -> None:
+    m.clocks.judge_writes()
+    restamp(write, write.stamp | PENDING)
+    groups, op, calls = m.state(_CopyGroups), m.op, m.calls
+
+    def finish(due: Mask) -> None:
+        rows = slice(None) if due is ALL or due is write.place.mask else write.select(due)
+        landed = with_time(write.stamp, m.launch.note_event(op, calls))
+        restamp(write, np.full_like(landed, groups.voucher) if groups.voucher else landed, rows)
+        shadow_of(m.shared).skip_judging(m)
+
+    groups.add(m.mask, finish)
 
 
 @instruction("cp.async.commit_group")

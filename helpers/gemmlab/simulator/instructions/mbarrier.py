@@ -7,8 +7,8 @@ from gemmlab.findings import Kind
 from ..checks.mbarriers import MBarrier, mbarriers_of
 from ..machine import Machine
 from ..machine.addressing import locate
+from ..machine.spaces import to_shared
 from ..masks import ALL, NONE, Array, expand, first_of, simplify, split
-from ..memory.allocations import SHARED_WINDOW, WINDOW_BITS
 from ..ops import Op, Reader, Run, instruction
 
 _MAX_COUNT = (1 << 20) - 1
@@ -19,7 +19,7 @@ def barrier_address(op: Op, text: str) -> Reader:
     op.ignore("b64", "release", "acquire", "relaxed", "cta", "cluster")
     space = op.space()
     address = op.address(text, space)
-    return address if space == "shared" else lambda m: address(m) - (SHARED_WINDOW << WINDOW_BITS)
+    return address if space == "shared" else lambda m: to_shared(address(m))
 
 
 @instruction("mbarrier.init")

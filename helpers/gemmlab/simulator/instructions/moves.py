@@ -4,6 +4,7 @@ import numpy as np
 
 from ..machine import Machine
 from ..machine.flags import BLOCK_SCOPE, DEVICE_SCOPE
+from ..machine.spaces import WINDOWS, to_shared
 from ..masks import Array
 from ..memory.allocations import LOCAL_WINDOW, RANK_SHIFT, SHARED_WINDOW, WINDOW_BITS
 from ..ops import Op, Run, instruction
@@ -12,7 +13,6 @@ from ..ptx.types import DTYPES
 from . import access
 from .packing import pack, stack, unpack
 
-_WINDOWS = {"shared": SHARED_WINDOW, "local": LOCAL_WINDOW}
 _CACHE_OPERATORS = ("ca", "cg", "cs", "lu", "wb", "wt", "nc", "weak")
 
 
@@ -95,15 +95,17 @@ def _store(op: Op) -> Run:
 
 @instruction("cvta")
 def _convert_address(op: Op) -> Run:
-    inward, base, kind = op.take("to"), _WINDOWS.get(op.space(), 0) << WINDOW_BITS, op.type()
+    inward, base, kind = op.take("to"), WINDOWS.get(op.space(), 0) << WINDOW_BITS, op.type()
     if not base or kind == "u32":
         return op.compute(lambda a: a, kind, kind)
+    if inward and base == SHARED_WINDOW << WINDOW_BITS:
+        return op.compute(to_shared, kind, kind)
     return op.compute((lambda a: a - base) if inward else lambda a: a + base, kind, kind)
 
 
 @instruction("isspacep")
 def _is_in_space(op: Op) -> Run:
-    wanted = _WINDOWS.get(op.space())
+    wanted = WINDOWS.get(op.space())
 
     def test(address: Array) -> Array:
         window = address >> WINDOW_BITS

@@ -4,14 +4,32 @@ import numpy as np
 
 from gemmlab.findings import Kind
 
-from ..masks import ALL, Array, Mask, expand, first_of, project, simplify, some
-from ..memory.allocations import LOCAL_WINDOW, RANK_SHIFT, SHARED_WINDOW, WINDOW_BITS
-from ..memory.regions import GlobalRegion, Place
+from ..masks import ALL, NONE, Array, Mask, expand, first_of, project, simplify, some
+from ..memory.allocations import RANK_SHIFT, WINDOW_BITS
+from ..memory.regions import GlobalRegion, Place, Spot
 from ..ptx.local_arrays import find_bounds
+from .faults import Cause, Fault
 from .machine import Machine
+from .spaces import WINDOWS, require_shared, wrong_space
 
-_SPACE_OF_WINDOW = {SHARED_WINDOW: "shared", LOCAL_WINDOW: "local"}
+_SPACE_OF_WINDOW = {window: space for space, window in WINDOWS.items()}
+_BAD_ADDRESSES = Kind.OUT_OF_BOUNDS, Kind.MISALIGNED, Kind.ADDRESS_SPACE
 _ONE_ARRAY = "a local array, which has room for"
+
+
+def locate_valid(
+    m: Machine, space: str, address: Array, width: int, mask: Mask, sizes: Array | None = None
+) -> list[Place]:
+    """Like `locate`, but a launch that keeps going leaves out the threads with bad addresses."""
+    while True:
+        try:
+            return locate(m, space, address, width, mask, sizes)
+        except Fault as fault:
+            if fault.kind not in _BAD_ADDRESSES or fault.threads is None:
+                raise
+            m.report(fault)
+            if (mask := simplify(mask & ~fault.threads)) is NONE:
+                return []
 
 
 def locate(
@@ -42,10 +60,7 @@ def locate(
             return locate(m, _SPACE_OF_WINDOW[window], within, width, mask)
         region = m.launch.region(window)
         if region is None:
-            kind = "a null pointer" if window == 0 else "in no live allocation"
-            raise m.fault(
-                Kind.OUT_OF_BOUNDS, f"out of bounds: address {low % 2**64:#x} is {kind}", mask
-            )
+            raise m.fault(*_explain_wild(m, space, low), mask)
         place = _in_global(m, region, address, width, mask, span, sizes)
 
     if some(flat & (width - 1)):
@@ -55,8 +70,37 @@ def locate(
             f"misaligned address: a {place.region.space} access of {width} bytes needs a "
             f"multiple of {width}, and this is {first_of(misaligned, address)[0] % width} past one",
             misaligned,
+            spot=_misaligned_spot(m, place, misaligned),
         )
     return [place]
+
+
+def _explain_wild(m: Machine, space: str, address: int) -> Cause:
+    window = address >> WINDOW_BITS
+    if window in _SPACE_OF_WINDOW:
+        return wrong_space(m, space, _SPACE_OF_WINDOW[window])
+    text = f"out of bounds: address {address % 2**64:#x} is "
+    if window:
+        return Kind.OUT_OF_BOUNDS, text + "in no live allocation"
+    text += "a null pointer"
+    if any(start <= address < end for start, end, _ in m.shared.variables):
+        text += (
+            f", or else the shared-memory address of {m.shared.describe(address)}, "
+            f"which `{m.op.opcode}` takes for a {space} one"
+        )
+    return Kind.OUT_OF_BOUNDS, text
+
+
+def _misaligned_spot(m: Machine, place: Place, misaligned: Mask) -> Spot | None:
+    if place.region is m.local:
+        return None
+    offsets = place.index * place.width + place.address % place.width
+    name, start = place.region.array_at(*first_of(misaligned, offsets))
+    return _spot(place.region.space, name, offsets - start, place.width, place.mask, misaligned)
+
+
+def _spot(space: str, name: str, offsets: Array, width: int, mask: Mask, bad: Mask) -> Spot:
+    return Spot(space, name, first_of(bad, offsets)[0], width, (offsets, mask))
 
 
 def _in_global(
@@ -75,16 +119,19 @@ def _in_global(
         if some(outside):
             target = region.describe(*first_of(outside, offset))
             text = f"out of bounds: {width}-byte access to {target}, which has {size} bytes"
-            raise m.launch.stray(m.fault(Kind.OUT_OF_BOUNDS, text, outside))
+            spot = _spot("global", region.name, offset, width, mask, outside)
+            raise m.fault(Kind.OUT_OF_BOUNDS, text, outside, spot=spot, is_overrun=True)
     return Place(region, address, _rows(offset, width), width, mask, span.start, span.stop, sizes)
 
 
 def _in_shared(m: Machine, address: Array, width: int, mask: Mask, span: range) -> Place:
     starts = m.shared.starts
-    if span.stop > 1 << RANK_SHIFT and m.launch.cluster_size > 1:
-        address, blocks = m.visit(address, mask)
-        starts = blocks * m.shared.stride
-        span = range(int(address.min()), int(address.max()) + width)
+    if span.stop > 1 << RANK_SHIFT:
+        require_shared(m, address, mask)
+        if m.launch.cluster_size > 1:
+            address, blocks = m.visit(address, mask)
+            starts = blocks * m.shared.stride
+            span = range(int(address.min()), int(address.max()) + width)
     return in_blocks(m, starts, address, width, mask, span)
 
 
@@ -110,7 +157,8 @@ def _check_shared(m: Machine, address: Array, width: int, mask: Mask) -> None:
         start, end, name = m.shared.nearest(offset)
         target = f"byte {offset - start} of {name}, which has {end - start} bytes"
         text = f"out of bounds: {width}-byte access to {target}"
-        raise m.launch.stray(m.fault(Kind.OUT_OF_BOUNDS, text, outside))
+        spot = _spot("shared", name, address.astype(np.int32) - start, width, mask, outside)
+        raise m.fault(Kind.OUT_OF_BOUNDS, text, outside, spot=spot, is_overrun=True)
 
 
 def _in_local(m: Machine, address: Array, width: int, mask: Mask, span: range) -> Place:
@@ -132,7 +180,7 @@ def _check_local(m: Machine, offset: Array, size: Array, width: int, mask: Mask,
     if some(outside := mask & ((offset < 0) | (offset + width > size))):
         byte, room = first_of(outside, offset, size)
         text = f"out of bounds: {width}-byte access to byte {byte} of {name} {room} bytes"
-        raise m.launch.in_source(m.fault(Kind.OUT_OF_BOUNDS, text, outside))
+        raise m.fault(Kind.OUT_OF_BOUNDS, text, outside, is_in_source=True)
 
 
 def _rows(offset: Array, width: int) -> Array:

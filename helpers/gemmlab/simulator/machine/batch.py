@@ -1,11 +1,12 @@
 """The threads of some blocks, which run side by side as the rows of numpy arrays."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from gemmlab.errors import KernelError
-from gemmlab.findings import Finding, Kind
+from gemmlab.findings import Kind
 
 from ..budget import Effort
 from ..extensible import Extensible
@@ -13,12 +14,10 @@ from ..masks import LANES, WARP, Array, Mask, any_lane, first_of, simplify, some
 from ..memory.marks import Mark
 from ..ptx.function import Function, Instruction
 from ..ptx.source import Location
+from .faults import Fault, Position
 from .launch import Launch
-from .stamps import BLOCK_SHIFT, SLOT_SHIFT, WHOLE_WARP, block_of
-
-# An instruction's index, after the index of each call that led to it and of the function called.
-Position = tuple[int, ...]
-Cause = tuple[Kind, str]
+from .stamps import BLOCK_SHIFT, SLOT_SHIFT, WHOLE_WARP, block_of, slot_of, with_time
+from .trail import Trail
 
 
 @dataclass
@@ -36,6 +35,7 @@ class Batch(Extensible):
     op: Instruction  # the running one
     frame: Frame
     registers: list[Array]
+    report: Callable[[Fault], None]  # raises the fault, unless the launch keeps going
 
     def __init__(self, launch: Launch, first_block: int, blocks: int) -> None:
         super().__init__()
@@ -53,6 +53,7 @@ class Batch(Extensible):
         self.frames: dict[Position, Frame] = {}  # by the calls that led to each
         self.calls: Position = ()  # of the running threads
         self.effort = Effort(self.size)
+        self.trail = Trail()
 
         warp_ids = (first_block + self.blocks) << BLOCK_SHIFT | warps << SLOT_SHIFT
         self.thread_stamps = warp_ids | LANES
@@ -64,11 +65,12 @@ class Batch(Extensible):
         self.frame = frame = self.frames[self.calls]
         self.registers, self.mask, self.op = frame.registers, mask, frame.function.ops[position[-1]]
 
-    def location(self, position: Position = ()) -> Location:
-        """The line of an instruction, by default the running one, within its calls."""
-        position = position or (*self.calls, self.op.index)
-        where = self.frames[position[:-1]].function.ops[position[-1]].where
-        return where.called_from(self.location(position[:-2])) if position[:-1] else where
+    def note_event(self) -> int:
+        """The time of something that the running instruction does."""
+        return self.launch.note_event(self.op, self.calls)
+
+    def location(self) -> Location:
+        return self.launch.kernel.location((*self.calls, self.op.index))
 
     def running_blocks(self) -> Mask:
         return np.broadcast_to(self.alive.any((1, 2)), self.shape[:1])
@@ -78,24 +80,20 @@ class Batch(Extensible):
         own = self.first_block + self.blocks == block_of(stamp)
         return some(own & self.present & ~self.alive)
 
-    def fault(self, kind: Kind, text: str, where: Mask | None = None) -> KernelError:
-        """An error at the running instruction, blaming the first active thread of `where`."""
-        where = self.mask if where is None else where
+    def index_of(self, stamp: int) -> tuple[int, int, int]:
+        """The block, warp and lane of a stamp, as an index into a register."""
+        return block_of(stamp) - self.first_block, slot_of(stamp), stamp % WARP
+
+    def fault(self, kind: Kind, text: str, where: Mask | None = None, **more: Any) -> Fault:
+        """A fault at the running instruction, blaming the first active thread of `where`."""
+        threads = where = self.mask if where is None else where
         if where.shape[2] not in (1, WARP):  # the addresses of a whole warp
             where = any_lane(where)
         if not some(culprits := where & self.mask):
             culprits = any_lane(where) & self.mask
-        return self.fault_of(kind, first_of(culprits, self.thread_stamps)[0], text)
+        (stamp,) = first_of(culprits, self.thread_stamps)
+        return self.fault_of(kind, stamp, text, threads=threads, **more)
 
-    def fault_of(
-        self, kind: Kind, stamp: int, text: str, op: Instruction | None = None
-    ) -> KernelError:
-        return self.fault_at(kind, (op or self.op).where, stamp, text)
-
-    def fault_at(self, kind: Kind, where: Location, stamp: int, text: str) -> KernelError:
-        message = f"{where}: {self.launch.name_thread(stamp)}: {text}"
-        if where.caller:
-            message += "\n  at " + ", inlined into ".join(where.chain())
-        block, thread = self.launch.indices(stamp)
-        site = replace(where.site(), block=block, thread=thread)
-        return KernelError(Finding(**vars(site), kind=kind, message=message))
+    def fault_of(self, kind: Kind, stamp: int, text: str, **more: Any) -> Fault:
+        """A fault at the running instruction. `more` are further fields of the fault."""
+        return Fault(kind, text, self.launch.actor(with_time(stamp, self.note_event())), **more)

@@ -64,7 +64,7 @@ class Clocks:
     def advance(self) -> int:
         """The time of a change to the clocks. Writes so far are judged by the old ones."""
         self.judge_writes()
-        return self.m.launch.note_event(self.m.op)
+        return self.m.note_event()
 
     def knowledge(self, threads: Mask) -> tuple[Array, Array]:
         """For each warp of `threads`: its block, and what it knows to be over, or did itself."""

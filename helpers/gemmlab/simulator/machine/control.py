@@ -12,7 +12,8 @@ from ..masks import NONE, Array, Mask, first_of, simplify
 from ..memory.regions import LocalRegion, Place
 from ..ptx.function import Function, Instruction
 from ..ptx.types import align_up
-from .batch import Batch, Cause, Frame, Position
+from .batch import Batch, Frame
+from .faults import Cause, Position
 
 Places = dict[Position, Mask]
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -10,10 +10,13 @@ from .. import budget
 from ..memory.allocations import CODE_WINDOW, SHARED_START, WINDOW_BITS, Allocation
 from ..ptx.flow import Block
 from ..ptx.function import Function, Instruction
+from ..ptx.source import Location
 from ..ptx.syntax import Definition, Module, Statement, Variable, parse_variable
 from ..ptx.types import align_up, constant
+from .faults import Position
 
 _GAP = 256  # left between shared variables, so that running off the end of one is noticed
+_MAX_CALLERS = 16
 _ADDRESS = re.compile(r"(?:^|[,(])[A-Za-z_$]")
 _SHARED_DECLARATION = re.compile(r"(?<![\w.])\.shared\s[^;]*;")
 
@@ -85,6 +88,17 @@ class Kernel:
             definition = self.module.definitions[name]
             self._functions[name] = Function(self.module, definition, self._new_op)
         return self._functions[name]
+
+    def instructions_at(self, position: Position) -> list[Instruction]:
+        """Each call that leads to an instruction, and then the instruction."""
+        called = (self.function(self.module.names[number]) for number in position[1::2])
+        functions = zip([self.entry, *called], position[::2], strict=True)
+        return [function.ops[index] for function, index in functions]
+
+    def location(self, position: Position) -> Location:
+        """The line of an instruction, within its calls. Of a long recursion, only the ends."""
+        first, *others = (op.where for op in self.instructions_at(position))
+        return reduce(lambda call, where: where.called_from(call), others[-_MAX_CALLERS:], first)
 
     def _lay_out_parameters(self) -> None:
         self.parameter_offsets, size = [], 0

@@ -1,10 +1,9 @@
 """What the batches of one launch share: global memory, the time, and the budget."""
 
 from collections import deque
+from dataclasses import replace
 
 import numpy as np
-
-from gemmlab.errors import KernelError
 
 from ..budget import Budget, TooLarge
 from ..counting.counters import Counter
@@ -12,10 +11,12 @@ from ..masks import WARP, Array
 from ..memory.allocations import WINDOW_BITS, allocation_in
 from ..memory.regions import GlobalRegion
 from ..ptx.function import Instruction
+from .faults import Actor, Position
 from .flags import Flags
 from .grid import Dimensions, Grid
 from .kernel import Kernel
 from .lanes import LaneTimes
+from .samples import Samples
 from .stamps import MAX_BLOCKS, NEVER, time_of
 
 _BATCH_THREADS = 1 << 15  # so that the registers in use fit the processor's cache
@@ -33,8 +34,10 @@ class Launch(Grid):
         shared: int,
         count: bool,
         multiprocessors: int,
+        keeps_going: bool = False,
     ) -> None:
         super().__init__(kernel, grid, block, shared, multiprocessors)
+        self.keeps_going = keeps_going  # after a fault that it can survive
         self.counter = Counter() if count else None
 
         threads = self.warps * WARP
@@ -47,15 +50,16 @@ class Launch(Grid):
             raise TooLarge(self.blocks / MAX_BLOCKS, detail, "blocks")
 
         self.history: list[Instruction] = [kernel.entry.ops[0]]  # the instruction at each time
+        self._calls: list[Position] = [()]  # and the calls that led to it
         self.time = 0
         self.progress = 0  # counts the events that could end a wait
+        self.tensor_map_releases: list[int] = []  # the times of those fences
+        self.samples = Samples()
         self.printed = 0  # characters
         self.lane_times = LaneTimes()
         self.flags = Flags(self.blocks, self.warps, self.cluster_size, self.lane_times)
         self._regions: dict[int, GlobalRegion] = {}
         self._backups: dict[GlobalRegion, tuple[Array, Array | None]] = {}
-        self.source_fault: KernelError | None = None
-        self.stray_access: KernelError | None = None
 
     def batches(self) -> deque[tuple[int, int]]:
         """The first block of each batch, and the one after its last."""
@@ -78,19 +82,10 @@ class Launch(Grid):
                 region.known[:] = 0 if known is None else known
                 region.allocation.is_blank = known is None
 
-    def in_source(self, fault: KernelError) -> KernelError:
-        """Note a fault that is the source's however it is compiled, for a rehearsal to report."""
-        self.source_fault = fault
-        return fault
-
-    def stray(self, fault: KernelError) -> KernelError:
-        """Note an access past a global or shared array, which the optimiser may or may not keep."""
-        self.stray_access = fault
-        return fault
-
-    def note_event(self, op: Instruction) -> int:
+    def note_event(self, op: Instruction, calls: Position) -> int:
         """The time of a new event."""
         self.history.append(op)
+        self._calls.append(calls)
         self.time += 1
         if self.time == NEVER:
             raise TooLarge(2, f", which follows at most {NEVER} accesses")
@@ -98,6 +93,19 @@ class Launch(Grid):
 
     def op_at(self, stamp: int) -> Instruction:
         return self.history[time_of(stamp)]
+
+    def position_at(self, time: int) -> Position:
+        return *self._calls[time], self.history[time].index
+
+    def actor(self, stamp: int) -> Actor:
+        """Who made the access with this stamp, and where."""
+        position = self.position_at(time_of(stamp))
+        return Actor(self.kernel.location(position), stamp, position)
+
+    def party(self, stamp: int) -> Actor:
+        """Like `actor`, for one side of a race."""
+        actor = self.actor(stamp)
+        return replace(actor, where=actor.where.past_accessors())
 
     def region(self, window: int) -> GlobalRegion | None:
         if window not in self._regions:

@@ -14,6 +14,7 @@ from ..ptx.function import Instruction
 from .batch import Batch
 from .clocks import Clocks
 from .control import MAX_STACK, Control
+from .faults import Fault
 from .launch import Launch
 from .stamps import TIME_SHIFT, time_of
 
@@ -33,6 +34,7 @@ class Machine(Batch):
         self.control = Control(self, self.local)
         self.storing: Mark | None = None  # the unset bits of what `op` is about to store
         self.watcher: Callable[[Machine, Instruction], None] | None = None  # sees each one first
+        self.after_stretch: Callable[[], None] | None = None
         self.on_exit: Callable[[Machine], None] | None = None
         # For each block, the latest access to it by each warp of the other blocks of its cluster.
         self._visits = np.zeros((blocks, launch.cluster_size, launch.warps), np.int64)
@@ -76,7 +78,7 @@ class Machine(Batch):
         remote = expand(mask & (blocks != self.blocks), tuple(map(max, blocks.shape, self.shape)))
         source, warp, _ = remote.nonzero()
         target = expand(blocks, remote.shape)[remote]
-        stamps = self.warp_stamps[source, warp, 0] | self.launch.note_event(self.op) << TIME_SHIFT
+        stamps = self.warp_stamps[source, warp, 0] | self.note_event() << TIME_SHIFT
         self._visits[target, source % self.launch.cluster_size, warp] = stamps
         return offsets, blocks
 
@@ -93,4 +95,4 @@ class Machine(Batch):
             if some(unfinished := unfinished & ~self.running_blocks()[:, None, None]):
                 (stamp,) = first_of(unfinished, self._visits)
                 text = _TOO_LATE.format("may have exited")
-                raise self.fault_of(Kind.EXITED_BLOCK, stamp, text, self.launch.op_at(stamp))
+                self.report(Fault(Kind.EXITED_BLOCK, text, self.launch.actor(stamp)))

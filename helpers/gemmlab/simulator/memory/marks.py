@@ -5,15 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gemmlab.errors import KernelError
-
 from ..masks import Array, Mask
 from ..ptx.source import Location
 
 ANY_SPACE = ("shared", "global")
 
-# Given the threads that use a value, and words that say how.
-Blame = Callable[[Mask, str], KernelError]
+# Reports a fault, given the threads that use a value and words that say how.
+Blame = Callable[[Mask, str], None]
 
 
 @dataclass(frozen=True)

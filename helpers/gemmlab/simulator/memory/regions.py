@@ -27,8 +27,27 @@ class Region(Extensible):
     def rows(self, dtype: np.dtype, count: int) -> Array:
         return self.bytes.view(dtype).reshape(-1, count)
 
-    def describe(self, offset: int) -> str:
+    def array_at(self, offset: int) -> tuple[str, int]:
+        """The name of the array that a byte is in, or nearest to, and where that starts."""
         raise NotImplementedError
+
+    def describe(self, offset: int) -> str:
+        name, start = self.array_at(offset)
+        return f"byte {offset - start} of {name}"
+
+
+@dataclass
+class Spot:
+    """The bytes that a fault is about, and the offsets of all the threads of that access."""
+
+    space: str
+    array: str
+    offset: int  # from the array's start
+    width: int
+    lanes: tuple[Array, Mask] | None = None
+
+    def __str__(self) -> str:
+        return f"byte {self.offset} of {self.array}"
 
 
 @dataclass(slots=True)
@@ -47,6 +66,11 @@ class Place:
     def describe(self, row: int) -> str:
         return self.region.describe(row * self.width)
 
+    def spot(self, row: int, with_lanes: bool = True) -> Spot:
+        name, start = self.region.array_at(row * self.width)
+        lanes = (self.index * self.width - start, self.mask) if with_lanes else None
+        return Spot(self.region.space, name, row * self.width - start, self.width, lanes)
+
 
 class GlobalRegion(Region):
     space = "global"
@@ -57,8 +81,8 @@ class GlobalRegion(Region):
         self.name = name
         self.known = allocation.known_bits()
 
-    def describe(self, offset: int) -> str:
-        return f"byte {offset} of {self.name}"
+    def array_at(self, offset: int) -> tuple[str, int]:
+        return self.name, 0
 
 
 class SharedRegion(Region):
@@ -76,9 +100,14 @@ class SharedRegion(Region):
         used = [each for each in self.variables if each[0] < each[1]] or self.variables
         return min(used, key=lambda each: max(each[0] - offset, offset - each[1] + 1))
 
-    def describe(self, offset: int) -> str:
+    def array_at(self, offset: int) -> tuple[str, int]:
         start, _, name = self.nearest(offset % self.stride)
-        return f"byte {offset % self.stride - start} of {name}"
+        return name, offset - offset % self.stride + start
+
+    def arrays_of(self, block: int) -> dict[str, Array]:
+        """A copy of each shared array of one block of the batch."""
+        own = self.bytes[block * self.stride :]
+        return {name: own[start:end].copy() for start, end, name in self.variables if start < end}
 
 
 class Tags:

@@ -1,8 +1,9 @@
 """Tensor maps: the description of an array and of a box of it, which TMA copies take."""
 
-import struct
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -12,9 +13,20 @@ SIZE = 128
 CHUNK = 16  # TMA moves, and swizzles, 16 bytes at a time
 _ELEMENT_SIZES = {"u8": 1, "u16": 2, "u32": 4, "s32": 4, "u64": 8, "s64": 8}
 _ELEMENT_SIZES |= {"f16": 2, "bf16": 2, "f32": 4, "tf32": 4, "f64": 8}
-_MAGIC = b"tmap"
-_MAX_RANK, _MAX_BOX = 5, 256
-_LAYOUT = struct.Struct("<4s4sQHH5Q4Q5H")
+_MAX_RANK, _MAX_BOX, _MAX_BOX_BYTES = 5, 256, 1 << 18
+# The numbers by which `tensormap.replace` knows element types and swizzles.
+_ELEMENTS = "u8 u16 u32 s32 u64 s64 f16 f32 f32 f64 bf16 tf32 tf32".split()  # noqa: SIM905
+_SWIZZLES = [0, 32, 64, 128]
+# The real layout is secret. As there, zeros are a fit start for a map that a kernel builds.
+LAYOUT = np.dtype(
+    [
+        ("global_address", "u8"),
+        ("global_stride", "u8", _MAX_RANK - 1),
+        *((name, "u4", _MAX_RANK) for name in ("global_dim", "box_dim", "element_stride")),
+        *((name, "u4") for name in ("rank", "elemtype", "swizzle_mode", "fill_mode")),
+        *((name, "u4") for name in ("interleave_layout", "swizzle_atomicity", "spare")),
+    ]
+)
 
 
 @dataclass(frozen=True)
@@ -27,6 +39,8 @@ class TensorMap:
     strides: Sequence[int]
     box: Sequence[int]
     swizzle: int
+    fills_with_nan: bool = False
+    is_dense: bool = True  # with no interleave, and no stride between a box's elements
 
     @property
     def element_size(self) -> int:
@@ -53,7 +67,7 @@ class TensorMap:
         return address ^ (address >> 3 & self.swizzle - CHUNK) if self.swizzle else address
 
 
-def _broken_rule(tensor: TensorMap) -> str | None:
+def broken_rule(tensor: TensorMap) -> str | None:
     """The first of the driver's rules that the map breaks."""
     if tensor.element not in _ELEMENT_SIZES:
         return f"the element type must be one of {', '.join(_ELEMENT_SIZES)}"
@@ -69,8 +83,9 @@ def _broken_rule(tensor: TensorMap) -> str | None:
         ),
         "each box side must be 1 to 256": all(1 <= side <= _MAX_BOX for side in tensor.box),
         "a row of the box must be a multiple of 16 bytes": row % CHUNK == 0,
-        "the swizzle must be 0, 32, 64 or 128": tensor.swizzle in (0, 32, 64, 128),
+        "the swizzle must be 0, 32, 64 or 128": tensor.swizzle in _SWIZZLES,
         "a row of the box must fit in the swizzle's span": row <= (tensor.swizzle or row),
+        "the box must fit in shared memory": math.prod(tensor.box[1:]) * row <= _MAX_BOX_BYTES,
     }
     return next((rule for rule, holds in rules.items() if not holds), None)
 
@@ -84,17 +99,33 @@ def encode_tensor_map(
     swizzle: int,
 ) -> bytes:
     """The simulator's `cuTensorMapEncodeTiled`: 128 opaque bytes. Outside the tensor is zero."""
-    if rule := _broken_rule(TensorMap(address, element, shape, strides, box, swizzle)):
+    if rule := broken_rule(TensorMap(address, element, shape, strides, box, swizzle)):
         raise ValueError(f"invalid tensor map: {rule}")
-    unused = [0] * (_MAX_RANK - len(shape))
-    sides = [*shape, *unused, *strides, *unused, *box, *unused]
-    data = _LAYOUT.pack(_MAGIC, element.encode().ljust(4), address, len(shape), swizzle, *sides)
-    return data.ljust(SIZE, b"\0")
+    fields, rank = np.zeros((), LAYOUT), len(shape)
+    fields["global_address"], fields["rank"] = address, rank - 1
+    fields["elemtype"], fields["swizzle_mode"] = _ELEMENTS.index(element), _SWIZZLES.index(swizzle)
+    fields["global_dim"][:rank] = [min(side, 2**32 - 1) for side in shape]
+    fields["global_stride"][: rank - 1], fields["box_dim"][:rank] = strides, box
+    return fields.tobytes()
 
 
+def read_fields(data: bytes) -> TensorMap:
+    """What any 128 bytes say, whether or not it keeps the rules."""
+    fields = np.frombuffer(data, LAYOUT, 1)[0]
+    rank, element, swizzle = (int(fields[name]) for name in ("rank", "elemtype", "swizzle_mode"))
+    return TensorMap(
+        int(fields["global_address"]),
+        _ELEMENTS[element] if element < len(_ELEMENTS) else "",
+        fields["global_dim"][: rank + 1].tolist() if rank < _MAX_RANK else [],
+        fields["global_stride"][:rank].tolist(),
+        fields["box_dim"][: rank + 1].tolist(),
+        _SWIZZLES[swizzle] if swizzle < len(_SWIZZLES) else -1,
+        bool(fields["fill_mode"]),
+        not fields["interleave_layout"] and fields["element_stride"][: rank + 1].max() <= 1,
+    )
+
+
+@lru_cache(maxsize=256)
 def decode_tensor_map(data: bytes) -> TensorMap | None:
-    magic, element, address, rank, swizzle, *sides = _LAYOUT.unpack_from(data)
-    if magic != _MAGIC:
-        return None
-    shape, strides, box = sides[:rank], sides[5 : 4 + rank], sides[9 : 9 + rank]
-    return TensorMap(address, element.decode().strip(), shape, strides, box, swizzle)
+    tensor = read_fields(data)
+    return None if broken_rule(tensor) else tensor

@@ -15,6 +15,13 @@ class Loop:
         self.start, self.end = start, end
         self.ops = function.ops[start:end]
 
+    @property
+    def label(self) -> str:
+        """The line that it starts on."""
+        depth = min(len(op.where.chain()) for op in self.ops)
+        places = [list(op.where.outward())[-depth] for op in self.ops if op.guard]
+        return min(places or [self.ops[-1].where], key=lambda place: place.line).label
+
     @cached_property
     def definitions(self) -> dict[str, list[Instruction]]:
         definitions = defaultdict(list)

@@ -1,17 +1,20 @@
 """Split PTX text into variables, functions and statements. Operands stay text."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
 from gemmlab.line_info import FILE_DIRECTIVE, source_files
 
-from .source import Location
+from .source import Location, Origins
 
 _COMMENT = re.compile(r'//[^\n]*|/\*.*?\*/|\.pragma\s+"[^"]*"\s*;', re.DOTALL)
 _FUNCTION = re.compile(
     r"\.(entry|func)\s*(?:\.attribute\(.*?\)\)\s*)?(?:\(([^)]*)\))?\s*([\w$]+)\s*"
     r"(?:\(([^)]*)\))?([^{;]*)([{;])"
 )
+# Not that of __ldg and its kin, which have no line of their own and so pass for their caller's.
+_INLINE_ASSEMBLY = re.compile(r"// begin inline asm\b(?!\s{1,8}(?:ld|st)\.global)")
 _DEBUG_SECTIONS = re.compile(r"\n\s?\.section\s+\.debug")
 _BRACE = re.compile(r"[{}]")
 _MODULE_VARIABLE = re.compile(r"\.(?:global|const|shared)\s[^;]*;")
@@ -131,7 +134,7 @@ class Module:
         self.files = source_files(text)
         code = _DEBUG_SECTIONS.split(text, maxsplit=1)[0]
         self.local_starts = _local_starts(text[len(code) :])
-        text = _COMMENT.sub("", FILE_DIRECTIVE.sub("", code))
+        text = _COMMENT.sub("", _INLINE_ASSEMBLY.sub(".asm;", FILE_DIRECTIVE.sub("", code)))
         target = re.search(r"\.target\s+sm_(\d+)", text)
         self.target = int(target[1]) if target else 0  # 90 means compute capability 9.0
         self.definitions: dict[str, Definition] = {}
@@ -151,6 +154,7 @@ class Module:
                     text[found.end() : position],
                 )
         declarations = _MODULE_VARIABLE.findall("".join(outside) + text[position:])
+        self.names = list(self.definitions)  # a function's address counts along these
         self.variables = [parse_variable(declaration) for declaration in declarations]
 
     def parse_body(self, definition: Definition) -> Body:
@@ -167,6 +171,7 @@ class _BodyParser:
         self.seen: dict[tuple[str, ...], Location] = {}
         self.scopes: list[tuple[int, dict[str, str]]] = [(0, {})]
         self.renamed = 0
+        self.origins: dict[str, Origins] = defaultdict(Origins)  # by inlined function
         self.branch_tables: dict[str, str] = {}
         statements = self.body.statements
         for loc, brace, label, guard, opcode, text in _STATEMENT.findall(definition.text):
@@ -198,8 +203,10 @@ class _BodyParser:
             caller = self.seen.get(call) or Location(
                 self.files[call[0]], int(call[1]), column=int(call[2])
             )
-        self.seen[place] = Location(self.files[place[0]], int(place[1]), caller, int(place[2]))
-        is_made_up = place[1] == "0"
+        function = self.origins[text.partition("function_name")[2].partition(",")[0]]
+        line, is_made_up = int(place[1]), place[1] == "0"
+        function.lines.update(() if is_made_up else (line,))
+        self.seen[place] = Location(self.files[place[0]], line, caller, int(place[2]), function)
         self.where = replace(self.where, column=0) if is_made_up else self.seen[place]
 
     def _rename(self, name: str, prefix: str = "") -> str:
@@ -212,6 +219,8 @@ class _BodyParser:
             kind, names = f"{directive[4:]} {text}".split(maxsplit=1)
             for name in "".join(names.split()).split(","):
                 self._declare_register(name, kind[1:])
+        elif directive == ".asm":
+            self.where.function.has_assembly = True
         elif directive == ".branchtargets":
             self.branch_tables[self.body.statements.pop().text] = text
         elif directive not in (".callprototype", ".calltargets"):

@@ -1,9 +1,9 @@
 """The words for an unset value that has come to matter."""
 
-from gemmlab.errors import KernelError
 from gemmlab.findings import Kind
 
 from ...machine import Machine
+from ...machine.faults import Actor
 from ...masks import Mask, first_of
 from ...memory.marks import Origin
 
@@ -13,7 +13,7 @@ _NO_INITIALISER = (
 )
 
 
-def unset_fault(m: Machine, origin: Origin, users: Mask, use: str) -> KernelError:
+def report_use(m: Machine, origin: Origin, users: Mask, use: str) -> None:
     """The running instruction puts the value to a `use` that matters."""
     here = m.location()
     first = origin.where or here
@@ -23,4 +23,7 @@ def unset_fault(m: Machine, origin: Origin, users: Mask, use: str) -> KernelErro
     if origin.blame:
         return origin.blame(users, fate)
     (thread,) = first_of(users, m.thread_stamps)
-    return m.launch.in_source(m.fault_at(Kind.UNSET, first, thread, _NO_INITIALISER.format(fate)))
+    fault = m.fault_of(Kind.UNSET, thread, _NO_INITIALISER.format(fate), is_in_source=True)
+    if str(first) != str(here):
+        fault.actor = Actor(first, thread)
+    return m.report(fault)

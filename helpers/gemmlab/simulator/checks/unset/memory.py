@@ -7,17 +7,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from gemmlab.errors import KernelError
 from gemmlab.findings import Kind
 
 from ...machine import Machine
+from ...machine.faults import Fault
+from ...machine.stamps import with_time
 from ...masks import Array, Mask, any_lane, first_of, some
 from ...memory.marks import ANY_SPACE, Mark, Origin
 from ...memory.regions import GlobalRegion, Place, Write
 from ...ptx.idioms import may_copy_padding
-from .blame import unset_fault
+from .blame import report_use
 
 _CHUNK = 16  # padding follows a field within this many bytes
+_BY_LANE = ("ld", "atom", "red", "cp.async.ca", "cp.async.cg")
 _UNWRITTEN = (
     "uninitialised global memory: this thread reads {} before anything writes it{}. "
     "An array from gl.empty holds garbage until it is filled."
@@ -31,13 +33,15 @@ def _unset_bytes(place: Place) -> Array | None:
     return bits if some(bits) and some(bits := bits * place.mask[..., None]) else None
 
 
-def _unwritten(m: Machine, place: Place, where: Mask, fate: str = "") -> KernelError:
-    (offset,) = first_of(where, place.index[..., None] * place.width + np.arange(place.width))
-    return m.fault(
-        Kind.UNINITIALISED,
-        _UNWRITTEN.format(place.region.describe(offset), fate),
-        np.logical_or.reduce(where, -1),
-    )
+def _report_unwritten(m: Machine, place: Place, where: Mask, time: int, fate: str = "") -> None:
+    """`where` marks unwritten bytes of the access at this time."""
+    row, byte = first_of(where, place.index[..., None], np.arange(place.width))
+    threads = np.logical_or.reduce(where, -1)
+    threads = threads if m.launch.history[time].name in _BY_LANE else any_lane(threads) & m.mask
+    (thread,) = first_of(threads, m.thread_stamps)
+    text = _UNWRITTEN.format(place.region.describe(row * place.width + byte), fate)
+    actor = m.launch.actor(with_time(thread, time))
+    m.report(Fault(Kind.UNINITIALISED, text, actor, spot=place.spot(row)))
 
 
 def loaded(m: Machine, place: Place) -> Mark | None:
@@ -46,11 +50,11 @@ def loaded(m: Machine, place: Place) -> Mark | None:
         return None
     region, op, spoilt = place.region, m.op, bits != 0
     if isinstance(region, GlobalRegion):
+        time = m.note_event()
 
-        def blame(users: Mask, fate: str) -> KernelError:
-            m.op, m.mask = op, any_lane(users)
-            used = spoilt & (users if op.name == "ld" else m.mask)[..., None]
-            return _unwritten(m, place, used if some(used) else spoilt & m.mask[..., None], fate)
+        def blame(users: Mask, fate: str) -> None:
+            used = spoilt & (users if op.name == "ld" else any_lane(users))[..., None]
+            _report_unwritten(m, place, used if some(used) else spoilt, time, fate)
 
         origin = Origin(op.where, blame, () if region.allocation.is_blank else ("shared",))
     else:
@@ -72,14 +76,14 @@ def loaded(m: Machine, place: Place) -> Mark | None:
 def check_copied(m: Machine, place: Place) -> None:
     """A copy to shared memory may take in the padding of an array, but not a blank array."""
     if isinstance(place.region, GlobalRegion) and place.region.allocation.is_blank:
-        raise _unwritten(m, place, place.mask[..., None])
+        _report_unwritten(m, place, place.mask[..., None], m.note_event())
 
 
 def check_updated(m: Machine, place: Place) -> None:
     """An atomic builds on what is there."""
     bits = _unset_bytes(place)
     if bits is not None and some(bits[..., 0]):
-        raise _unwritten(m, place, bits != 0)
+        _report_unwritten(m, place, bits != 0, m.note_event())
 
 
 def stored(m: Machine, write: Write, mark: Mark | None) -> None:
@@ -87,7 +91,7 @@ def stored(m: Machine, write: Write, mark: Mark | None) -> None:
     place, region = write.place, write.place.region
     matters = mark and region.space not in ("local", *mark.origin.may_copy_to)
     if mark and matters and some(users := mark.bits.any(-1) & place.mask):
-        raise unset_fault(m, mark.origin, users, f"reaches {region.space} memory")
+        report_use(m, mark.origin, users, f"reaches {region.space} memory")
     if region.known is None:
         return
     row = f"V{place.width}"

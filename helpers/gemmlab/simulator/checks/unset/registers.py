@@ -11,7 +11,7 @@ from ...memory.marks import ANY_SPACE, Mark, Origin, whole
 from ...ops import Op
 from ...ptx.idioms import is_one_of_several
 from . import rules
-from .blame import unset_fault
+from .blame import report_use
 
 _NEVER_SET = Origin()
 
@@ -69,7 +69,7 @@ def follow(m: Machine, op: Op) -> None:
 def _forbid(m: Machine, slots: list[int], threads: Mask, use: str) -> None:
     for slot in slots:
         if (mark := m.frame.marks.get(slot)) and some(users := (mark.bits != 0) & threads):
-            raise unset_fault(m, mark.origin, users, use)
+            report_use(m, mark.origin, users, use)
 
 
 def _lanes_with_addresses(op: Op) -> Mask:

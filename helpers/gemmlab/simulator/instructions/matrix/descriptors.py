@@ -5,10 +5,13 @@ import numpy as np
 from gemmlab.findings import Kind
 
 from ...machine import Machine
+from ...machine.faults import Fault
 from ...machine.groups import Groups
+from ...machine.samples import Side
 from ...ops import Op
 from .. import access
 from .registers import of_running_warps, same_in_all_lanes
+from .routes import first_warp, note_route
 
 CHUNK = 16  # bytes; a swizzle moves whole chunks
 WARPS = 4
@@ -20,6 +23,7 @@ class SharedOperand:
 
     def __init__(self, op: Op, text: str, extent: int, dtype: np.dtype, k_major: bool) -> None:
         self._descriptor = op.reader(text, "s64")
+        self._text = text
         self._extent = extent
         self._dtype = dtype
         self._k_major = k_major
@@ -37,9 +41,23 @@ class SharedOperand:
         quarters = np.arange(2 * self._extent).reshape(1, WARPS, -1)
         addresses = self._addresses(descriptor, quarters[:, np.arange(m.shape[1]) % WARPS])
         count = CHUNK // self._dtype.itemsize
-        chunks = access.load(
-            m, "shared", addresses, self._dtype, count, by="warpgroup", counted=False, until=until
-        )
+        if (m.op, self._text) not in m.launch.samples.routes:
+            note_route(m, "shared", addresses, _as_reader(m, descriptor), self._text)
+        try:
+            chunks = access.load(
+                m,
+                "shared",
+                addresses,
+                self._dtype,
+                count,
+                by="warpgroup",
+                counted=False,
+                until=until,
+            )
+        except Fault as fault:
+            if fault.kind in (Kind.OUT_OF_BOUNDS, Kind.UNINITIALISED):
+                fault.postscript = _doubt(m, _as_reader(m, descriptor))
+            raise
         chunks = of_running_warps(m, chunks)
         if self._k_major:
             return chunks.reshape(-1, self._extent, 2 * count)
@@ -60,3 +78,23 @@ class SharedOperand:
         address = start + row // 8 * down + chunk // row_chunks * across
         address = address + row % 8 * row_bytes + chunk % row_chunks * CHUNK
         return address ^ (address // 128 - base_offset) % row_chunks * CHUNK
+
+
+def _as_reader(m: Machine, descriptors: np.ndarray) -> Side:
+    descriptor = first_warp(m, descriptors)[1]
+    start, leading, stride = ((descriptor >> bit & 0x3FFF) * CHUNK for bit in (0, 16, 32))
+    mode = descriptor >> 62 & 3
+    swizzle = int(_ROW_BYTES_OF_MODE[mode]) if mode else 0
+    text = (
+        f"start address {start}, leading byte offset {leading}, stride byte offset {stride}, "
+        + (f"{swizzle}-byte swizzle" if swizzle else "no swizzle")
+    )
+    return Side(m.op, swizzle, start - 128 * (descriptor >> 49 & 7), text)
+
+
+def _doubt(m: Machine, reader: Side) -> str:
+    arrays = ", ".join(f"{name} at {at}" for at, end, name in m.shared.variables if at < end)
+    return (
+        f"The descriptor says: {reader.descriptor}. Its fields count 16 bytes at a time, and the "
+        f"address is one in shared memory, from __cvta_generic_to_shared. The block has {arrays}."
+    )

@@ -30,10 +30,12 @@ class Fences:
     def check(self, m: Machine, registers: list[str]) -> None:
         """The running `wgmma` has its accumulators, and perhaps A, in these registers."""
         if some(unfenced := m.mask & (self._fenced == 0)):
-            raise m.fault(
-                Kind.MISSING_FENCE,
-                "wgmma.fence must come before a warpgroup's first wgmma",
-                unfenced,
+            m.report(
+                m.fault(
+                    Kind.MISSING_FENCE,
+                    "wgmma.fence must come before a warpgroup's first wgmma",
+                    unfenced,
+                )
             )
         self._slots.update(map(m.op.slot, registers))
         if m.launch.is_rehearsal or not some(unfenced := m.mask & (self._waited > self._fenced)):
@@ -42,9 +44,11 @@ class Fences:
             reads, writes = op.register_names()
             late = unfenced & threads & (step >= self._waited)
             if some(late) and not set(registers).isdisjoint(reads + writes):
-                raise m.fault(
-                    Kind.MISSING_FENCE,
-                    f"missing wgmma.fence: {op.where} has used this wgmma's registers since the "
-                    "last one",
-                    late,
+                m.report(
+                    m.fault(
+                        Kind.MISSING_FENCE,
+                        f"missing wgmma.fence: {op.where} has used this wgmma's registers "
+                        "since the last one",
+                        late,
+                    )
                 )

@@ -13,6 +13,7 @@ import numpy as np
 from gemmlab.findings import Kind
 
 from ...machine import Machine
+from ...machine.faults import Actor
 from ...machine.groups import Groups
 from ...ptx.function import Instruction
 from .fences import Fences
@@ -77,12 +78,12 @@ class InFlight(Groups):
     def _check(self, m: Machine, op: Instruction) -> None:
         for slot in op.reads:
             if slot in self._results and (wgmma := self._user(m, self._results[slot])):
-                raise self._fault(m, "reads an accumulator of", wgmma, self._results[slot])
+                self._report(m, "reads an accumulator of", wgmma, self._results[slot])
         for slot in op.writes:
             wgmma = self._user(m, self._factors[slot]) if slot in self._factors else None
             # Slots are recycled, so only the name tells that this is the same register.
             if wgmma and op.name != "mov" and wgmma.factors[slot] in op.vector(op.operands[0]):
-                raise self._fault(m, "overwrites A for", wgmma, self._factors[slot])
+                self._report(m, "overwrites A for", wgmma, self._factors[slot])
 
     def _busy(self, m: Machine, ticket: np.ndarray) -> np.ndarray:
         return (ticket > self._finished) & m.mask
@@ -90,13 +91,14 @@ class InFlight(Groups):
     def _user(self, m: Machine, ticket: np.ndarray) -> Wgmma | None:
         return self._wgmmas.get(int((ticket * self._busy(m, ticket)).max()))
 
-    def _fault(self, m: Machine, action: str, wgmma: Wgmma, ticket: np.ndarray) -> Exception:
-        return m.fault(
-            Kind.MISSING_WAIT,
+    def _report(self, m: Machine, action: str, wgmma: Wgmma, ticket: np.ndarray) -> None:
+        text = (
             f"this {action} the wgmma at {wgmma.op.where}, which may still be running: "
-            "wgmma.commit_group and wgmma.wait_group must come first",
-            self._busy(m, ticket),
+            "wgmma.commit_group and wgmma.wait_group must come first"
         )
+        fault = m.fault(Kind.MISSING_WAIT, text, self._busy(m, ticket))
+        fault.other = Actor(wgmma.op.where, fault.actor.stamp)
+        m.report(fault)
 
 
 def _stamp(

@@ -35,6 +35,7 @@ def multiply(op: Op) -> Run:
 
     def run(m: Machine) -> None:
         a, b, c = (of_running_warps(m, read(m)) for read in readers)
+        m.launch.samples.note_operands(op, a, b)
         d = c.astype(sum_type, copy=False)
         for part in parts:
             d = multiply_add(a[:, :, part], b[:, part], d, saturate)

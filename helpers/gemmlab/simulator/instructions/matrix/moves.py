@@ -1,20 +1,21 @@
 """8×8 matrices of 16-bit elements on the move: `ldmatrix`, `stmatrix` and `movmatrix`."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
-
-from gemmlab.errors import KernelError
 
 from ...checks.convergence import converged
 from ...machine import Machine
 from ...machine.addressing import locate
+from ...machine.faults import Fault
+from ...machine.samples import Side
+from ...machine.spaces import require_space
 from ...masks import WARP, any_lane
 from ...ops import Op, Run, instruction
 from .. import access
 from .fragments import Fragment, fragment
 from .registers import matrix_reader, matrix_writer
+from .routes import note_route
 
 ELEMENT = np.dtype(np.uint16)
 
@@ -26,7 +27,10 @@ def load_matrices(op: Op) -> Run:
     write = matrix_writer(op, op.operands[0], layout, ELEMENT)
 
     def run(m: Machine) -> None:
-        access.load(m, space, rows(m), ELEMENT, count=8, by="warp", into=write)
+        addresses = rows(m)
+        if (op, "") not in m.launch.samples.routes:
+            note_route(m, space, addresses, Side(op))
+        access.load(m, space, addresses, ELEMENT, count=8, by="warp", into=write)
 
     return run
 
@@ -67,6 +71,8 @@ def _row_addresses(
 
     def read(m: Machine) -> np.ndarray:
         lanes = address(m)
+        if space == "generic":
+            require_space(m, lanes[:, :, :1], "shared")
         if checks_all:
             _check_spare_lanes(m, space, lanes[:, :, :rows], lanes)
         return lanes[:, :, :rows] if lanes.shape[2] == WARP else lanes.repeat(rows, axis=2)
@@ -78,10 +84,9 @@ def _check_spare_lanes(m: Machine, space: str, rows: np.ndarray, lanes: np.ndarr
     locate(m, space, rows, 16, any_lane(m.mask))  # a fault on any GPU
     try:
         locate(m, space, lanes, 16, any_lane(m.mask))
-    except KernelError as error:
-        assert error.finding
-        message = (
-            f"{error}\nOn Turing (sm_75), ldmatrix needs a valid address in all 32 lanes, even "
-            "those whose rows it does not load. Let them repeat the addresses of the first lanes."
+    except Fault as fault:
+        fault.postscript = (
+            "On Turing (sm_75), ldmatrix needs a valid address in all 32 lanes, even those "
+            "whose rows it does not load. Let them repeat the addresses of the first lanes."
         )
-        raise KernelError(replace(error.finding, message=message)) from None
+        m.report(fault)

@@ -54,6 +54,7 @@ def multiply(op: Op) -> Run:
         in_flight = m.state(InFlight)
         in_flight.fences.check(m, registers)
         a, b = read_a(m, in_flight), read_b(m, in_flight).transpose(0, 2, 1)
+        m.launch.samples.note_operands(op, a, b)
         c = of_running_warps(m, read_c(m))
         c[~of_running_warps(m, accumulate(m))[:, 0]] = 0
         d = multiply_add(-a if negate else a, b, c.reshape(-1, M, n), saturate)

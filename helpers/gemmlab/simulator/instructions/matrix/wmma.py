@@ -6,12 +6,15 @@ from gemmlab.findings import Kind
 
 from ...checks.convergence import converged
 from ...machine import Machine
+from ...machine.samples import Side
+from ...machine.spaces import require_space
 from ...masks import WARP
 from ...ops import Op, Run, instruction
 from .. import access
 from .arithmetic import DTYPES
 from .modifiers import layout_of, take_shape, take_types
 from .registers import matrix_reader, matrix_writer, same_in_all_lanes
+from .routes import note_route
 
 POINTER_ALIGNMENT = 32
 STRIDE_ALIGNMENT = 16
@@ -56,6 +59,8 @@ class _Tile:
     def addresses(self, m: Machine) -> np.ndarray:
         pointer = same_in_all_lanes(m, self._pointer(m), "pointer to a WMMA tile")
         stride = same_in_all_lanes(m, self._stride(m), "stride of a WMMA tile")
+        if self.space == "generic":
+            require_space(m, pointer, "shared", "global")
         stride_bytes = stride.astype(np.int64) * self.dtype.itemsize
         self._require_multiple(m, pointer, POINTER_ALIGNMENT, "address")
         self._require_multiple(m, stride_bytes, STRIDE_ALIGNMENT, "stride (ldm)")
@@ -87,7 +92,10 @@ def load_fragment(op: Op) -> Run:
         write(m, tile.from_chunks(chunks))
 
     def run(m: Machine) -> None:
-        access.load(m, tile.space, tile.addresses(m), tile.dtype, tile.chunk, by="warp", into=deal)
+        addresses = tile.addresses(m)
+        if (op, "") not in m.launch.samples.routes:
+            note_route(m, tile.space, addresses, Side(op))
+        access.load(m, tile.space, addresses, tile.dtype, tile.chunk, by="warp", into=deal)
 
     return run
 
