@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gemmlab import runtime
-from gemmlab.measuring.diagnosis import diagnose
+from gemmlab.errors import Diagnosis
+from gemmlab.measuring.diagnosis import Given, diagnose
 from gemmlab.measuring.epilogues import Epilogue, slacks_after
 from gemmlab.measuring.inputs import require_written, unwritten
 from gemmlab.measuring.reference import (
@@ -20,9 +21,11 @@ from gemmlab.measuring.reference import (
 )
 from gemmlab.measuring.semiring_reference import built_in_name, semiring_product
 from gemmlab.operations.product import DTYPES, PRECISIONS, type_name
+from gemmlab.runtime.kinds import is_array, kind_of
+from gemmlab.runtime.recording import latest
 
 
-class CheckError(AssertionError):
+class CheckError(Diagnosis, AssertionError):
     """A result is wrong. `wrong` is True at each wrong element."""
 
     def __init__(self, message: str, wrong: np.ndarray | None = None) -> None:
@@ -60,6 +63,7 @@ def check(
     `epilogue` is a numpy function of the whole matrix, given in f64 (int64 for integers).
     `out_dtype` allows for rounding to a narrower type than `matmul` would return.
     """
+    arrays = d, a, b
     result, (a, b) = _result(d), _operands(a, b, precision)
     (m, k), n = a.shape, b.shape[1]
     subject = f"{m}×{n}×{k} {precision or type_name(a.dtype)}"
@@ -78,6 +82,10 @@ def check(
 
     name = None if semiring is None else built_in_name(semiring) or "custom semiring"
     case = _Case(result, f"{subject}, {name}" if name else subject, a.dtype, out_dtype)
+    if alpha != 0:
+        is_from_gpu = is_array(d) and kind_of(d).memory == "gpu"
+        samples = None if is_from_gpu else getattr(latest, "samples", None)
+        case.given = Given(*arrays, (a, b), samples)
     with np.errstate(all="ignore"):
         if name in (None, "plus_times"):
             product = Reference(a, b, c, alpha, beta, precision)
@@ -149,6 +157,7 @@ class _Case:
     subject: str
     usual: np.dtype
     out_dtype: DTypeLike | None
+    given: Given | None = None
 
     def judge(self, product: Reference, shape: tuple[int, ...] | None = None) -> Verdict:
         values = product.values.reshape(shape or product.values.shape)
@@ -208,7 +217,8 @@ class _Case:
         result = self.result
         wrong = wrong | unwritten(result)
         if wrong.any():
-            raise CheckError(f"{self.subject}: {diagnose(result, expected, wrong, product)}", wrong)
+            diagnosis = diagnose(result, expected, wrong, product, self.given)
+            raise CheckError(f"{self.subject}: {diagnosis}", wrong)
         if is_exact(result.dtype) and is_exact(expected.values.dtype):
             return Verdict(self.subject, 0.0)
         finite = np.isfinite(expected.values) & np.isfinite(result)

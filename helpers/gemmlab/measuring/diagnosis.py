@@ -1,14 +1,19 @@
 """Turn a mask of wrong elements into words: where they lie, and which slip would explain them."""
 
+import itertools
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
+from gemmlab.measuring.misplacement import shuffled, wrong_strides
+from gemmlab.measuring.operand_layouts import disagreement
 from gemmlab.measuring.reference import Expected, Reference, is_exact, wrong_elements
 from gemmlab.operations.product import type_name
 
 SAMPLE = 32  # wrong elements that a guess has to explain
+FEWEST = 4  # with fewer, a cause cannot be told from a coincidence
 FIT = 0.05  # the share of their error that it may leave unexplained
 PERIODS = (2, 4, 8, 16, 32, 64, 128, 256)
 PRECISION_HINTS = {
@@ -18,16 +23,38 @@ PRECISION_HINTS = {
 }
 
 
+@dataclass
+class Given:
+    """The arrays as the caller holds them, with their strides, and what the simulator saw."""
+
+    d: Any
+    a: Any
+    b: Any
+    operands: tuple[np.ndarray, np.ndarray]
+    samples: Any
+
+
 def diagnose(
-    result: np.ndarray, expected: Expected, wrong: np.ndarray, product: Reference | None
+    result: np.ndarray,
+    expected: Expected,
+    wrong: np.ndarray,
+    product: Reference | None,
+    given: Given | None = None,
 ) -> str:
     """`product` is given where the result is a plain product, whose terms can be examined."""
     first = np.unravel_index(np.argmax(wrong), wrong.shape)
     lines = [f"{np.count_nonzero(wrong)} of {wrong.size} elements are wrong."]
     if wrong.ndim in (1, 2):
         lines.append(f"Where: {_place(wrong)}.")
-    if cause := next(_causes(result, expected, wrong, product), None):
+    causes = _causes(result, expected, wrong, product)
+    if given and product and np.count_nonzero(wrong) >= FEWEST:
+        arrays, values = (given.d, given.a, given.b), (result, product.a, product.b)
+        views = wrong_strides(arrays, values, expected.values, product.alpha, _sample(wrong))
+        causes = itertools.chain(views, causes)
+    if cause := next(causes, None):
         lines.append(f"Pattern: {cause}.")
+    if given and given.samples and (clash := disagreement(given.samples, *given.operands)):
+        lines.append(f"Layout: {clash}.")
     show = str if is_exact(expected.values.dtype) and is_exact(result.dtype) else _number
     got, wanted = show(result[first]), show(expected.values[first])
     if got == wanted:  # they part in a later digit
@@ -107,10 +134,9 @@ def _causes(
         flipped = result.reshape(result.shape[::-1]).T
         if not wrong_elements(flipped, expected).any():
             yield "the result is transposed: rows and columns are swapped in the store"
-    if len(found) < 4:  # too few to tell a cause from a coincidence
+    if len(found) < FEWEST:
         return
-    picked = np.flatnonzero(wrong)[np.linspace(0, len(found) - 1, SAMPLE).astype(int)]
-    where = np.unravel_index(picked, wrong.shape)
+    where = _sample(wrong)
     got, wanted = result[where].astype(np.float64), expected.values[where].astype(np.float64)
     allowed = FIT * np.linalg.norm(got - wanted)
     scale = got @ wanted / (wanted @ wanted)
@@ -120,11 +146,21 @@ def _causes(
         yield f"they are all off by {np.mean(got - wanted):.4g}"
     if product is not None and result.ndim == 2:
         yield from _wrong_terms(product, where, wanted - got, float(allowed))
+    if result.ndim == 2:
+        yield from shuffled(result, expected.values)
+        if len(wrong) > 2 and not wrong[0].any() and (wrong[1:].mean(axis=1) > 0.5).all():
+            yield "only row 0 is right, so the leading dimension of A or D is wrong, as for a slice"
     if not is_exact(result.dtype) and allowed < FIT * 0.01 * np.linalg.norm(wanted):
         cause = "the errors are small but beyond rounding: is a narrower type used on the way?"
         if product is not None and product.a.dtype == np.float32:
             cause += PRECISION_HINTS[product.precision]
         yield cause
+
+
+def _sample(wrong: np.ndarray) -> tuple[np.ndarray, ...]:
+    places = np.flatnonzero(wrong)
+    picked = places[np.linspace(0, len(places) - 1, SAMPLE).astype(int)]
+    return np.unravel_index(picked, wrong.shape)
 
 
 def _wrong_type(result: np.ndarray, expected: Expected, wrong: np.ndarray) -> Iterator[str]:
