@@ -1,13 +1,14 @@
 """Judges the mutants, and prints a table by operator.
 
-python tests/mutation/mutation_run.py [TEXT]    # only the mutants whose names hold TEXT
+python tests/mutation/mutation_run.py [--jobs N] [TEXT]    # only the mutants whose names hold TEXT
 """
 
+import argparse
 import hashlib
 import sys
 import tomllib
-import traceback
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -76,11 +77,11 @@ def verdict(mutant):
         kernels = passing_kernels(subject, mutant.source)
     except gl.CompileError:
         return INVALID
-    except gl.KernelError:
-        return CAUGHT
-    except AssertionError as error:
-        if "simulator" in Path(traceback.extract_tb(error.__traceback__)[-1].filename).parts[-3:]:
+    except gl.KernelError as error:
+        if error.finding.kind == "cannot run":
             raise
+        return CAUGHT
+    except AssertionError:
         return CAUGHT
     if sass(kernels) == original:
         return SAME
@@ -126,7 +127,15 @@ def table(verdicts):
 
 
 if __name__ == "__main__":
-    chosen = [mutant for mutant in drawn() if " ".join(sys.argv[1:]) in str(mutant)]
-    verdicts = judge_all(tqdm(chosen, disable=None))
+    parser = argparse.ArgumentParser()
+    parser.add_argument("text", nargs="*")
+    parser.add_argument("--jobs", type=int, default=1)
+    arguments = parser.parse_args()
+    chosen = [mutant for mutant in drawn() if " ".join(arguments.text) in str(mutant)]
+    verdicts = {}
+    with ProcessPoolExecutor(arguments.jobs) as pool:
+        judged = pool.map(judge_all, ([mutant] for mutant in chosen), chunksize=4)
+        for one in tqdm(judged, total=len(chosen), disable=None):
+            verdicts |= one
     print(table(verdicts))
     sys.exit("\n".join(complaints(verdicts)) or None)

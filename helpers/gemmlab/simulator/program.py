@@ -2,9 +2,12 @@
 
 import math
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
-from gemmlab.errors import KernelError
+import numpy as np
+
+from gemmlab.errors import Diagnosis, KernelError
 from gemmlab.findings import Finding
 
 from . import instructions  # noqa: F401  (importing it registers the decoders)
@@ -17,9 +20,10 @@ from .machine.launch import Launch
 from .machine.samples import Samples
 from .memory.allocations import Allocation
 from .ops import Op
-from .ptx.syntax import Definition, Module
+from .ptx.module import Definition, Module
+from .ptx.syntax import unreadable
 
-_MAX_BLOCK_THREADS = 1024
+_MAX_BLOCK_THREADS, _MAX_CLUSTER_BLOCKS = 1024, 16
 
 
 class Program:
@@ -27,8 +31,9 @@ class Program:
 
     def __init__(self, ptx: str, rehearsals: Rehearsals | None = None) -> None:
         self._rehearsals = rehearsals
-        self._module = Module(ptx)
-        self._globals = Globals(self._module)
+        with _reading():
+            self._module = Module(ptx)
+            self._globals = Globals(self._module)
         self._kernels: dict[str, Kernel] = {}
         self._lock = threading.Lock()  # a kernel has one copy of its parameters
 
@@ -83,8 +88,21 @@ class Program:
             }
             if name not in kernels:
                 raise ValueError(f"no kernel is named {name!r}; there are: {', '.join(kernels)}")
-            self._kernels[name] = Kernel(self._module, self._globals, kernels[name], Op)
+            with _reading():
+                self._kernels[name] = Kernel(self._module, self._globals, kernels[name], Op)
         return self._kernels[name]
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    """What remains for Python to refuse is a number or a type that is none."""
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    except Diagnosis:
+        raise
+    except (ValueError, LookupError, OverflowError) as error:
+        raise unreadable("a value in it is malformed", str(error)) from error
 
 
 def _check_arguments(kernel: Definition, params: Sequence[bytes]) -> None:
@@ -100,5 +118,7 @@ def _check_geometry(kernel: Definition, grid: Dimensions, block: Dimensions) -> 
     if math.prod(block) > most:
         raise ValueError(f"{kernel.name} allows at most {most} threads in a block, not {block}")
     cluster = kernel.directive("reqnctapercluster") or (1, 1, 1)
+    if not 1 <= math.prod(cluster) <= _MAX_CLUSTER_BLOCKS:
+        raise ValueError(f"a cluster has 1 to {_MAX_CLUSTER_BLOCKS} blocks, unlike {cluster}")
     if any(size % part for size, part in zip(grid, cluster, strict=True)):
         raise ValueError(f"grid {grid} is no multiple of {kernel.name}'s cluster {cluster}")

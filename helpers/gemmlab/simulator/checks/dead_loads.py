@@ -64,6 +64,10 @@ def _uses(ops: Iterable[Instruction], threads: Mask, holders: Holders) -> bool:
     return False
 
 
+def _is_return(op: Instruction) -> bool:
+    return op.name in ("ret", "exit") and not op.guard
+
+
 def _forget_dead(holders: Holders, live: int, threads: Mask) -> None:
     for slot in [slot for slot in holders if not live >> slot & 1]:
         if some(others := holders.pop(slot) & ~threads):
@@ -99,5 +103,7 @@ class _Suspects:
             if _uses(function.ops[start : stretch.stop], stretch.threads, holders):
                 self.m.report(suspect.fault)
                 return False
+            if start < stretch.stop and _is_return(function.ops[stretch.stop - 1]):
+                _forget_dead(holders, 0, stretch.threads)
         suspect.next_stretch = trail.forgotten + count
         return bool(holders)

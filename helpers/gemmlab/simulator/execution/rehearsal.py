@@ -20,7 +20,7 @@ from ..machine.launch import Launch
 from ..masks import WARP, Array
 from ..ops import Op, Run
 from ..ptx.local_arrays import array_taken_by
-from ..ptx.syntax import Module
+from ..ptx.module import Module
 from .batches import run_launch
 from .reporting import Found
 

@@ -19,6 +19,7 @@ from ..memory.regions import Spot
 from ..ptx.function import Instruction
 from ..ptx.loops import loops_of
 
+_STEPS_PER_FAULT = 100  # what it costs to put one into words
 _MAX_CHAIN = 8
 _DUMP_TYPES = {"f16": "f2", "f32": "f4", "f64": "f8", "b16": "u2", "u16": "u2", "s16": "u2"}
 
@@ -45,6 +46,7 @@ class Findings:
     def report(self, m: Machine, fault: Fault) -> None:
         if not self._launch.keeps_going:
             raise fault
+        m.effort.steps += _STEPS_PER_FAULT
         self._add(m, fault)
 
     def _add(self, m: Machine, fault: Fault) -> Found:

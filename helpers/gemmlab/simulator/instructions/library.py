@@ -16,7 +16,7 @@ from ..memory.allocations import LOCAL_WINDOW, WINDOW_BITS, allocation_in
 
 Thread = tuple[int, ...]
 
-_CONVERSION = re.compile(r"%([-+ #0]*)(\*|\d*)(\.(?:\*|\d*))?(hh|h|ll|l|z|j|t)?([a-zA-Z%])")
+_CONVERSION = re.compile(r"%([-+ #0]*+)(\*|\d*+)(\.(?:\*|\d*+))?(hh|h|ll|l|z|j|t)?([a-zA-Z%])")
 _SHORTEST_MESSAGE = 32  # a shorter one costs as much
 _INTEGER_CODES = {"hh": "b", "h": "h", None: "i"}
 
@@ -56,6 +56,8 @@ def _format(m: Machine, thread: Thread, template: str, data: bytes) -> str:
         if kind == "%":
             return "%"
         style = re.sub(r"\*", lambda _: str(take("i")), f"%{flags}{width}{precision or ''}")
+        if any(int(size[:9]) > MAX_PRINTED for size in re.findall(r"[1-9]\d*", style)):
+            raise m.fault(Kind.INVALID_OPERAND, f"printf is given too wide a field: {style[:20]}")
         if kind in "aA":
             return (style + "s") % float(take("d")).hex()
         if kind in "eEfFgG":
@@ -68,7 +70,12 @@ def _format(m: Machine, thread: Thread, template: str, data: bytes) -> str:
         code = _INTEGER_CODES.get(length, "q")
         return (style + kind) % take("B" if kind == "c" else code if kind in "di" else code.upper())
 
-    return _CONVERSION.sub(convert, template)
+    text, position = "", 0
+    for found in _CONVERSION.finditer(template):
+        if len(text) > MAX_PRINTED:
+            break
+        text, position = text + template[position : found.start()] + convert(found), found.end()
+    return text + template[position:]
 
 
 def _active_threads(m: Machine) -> list[Thread]:

@@ -20,6 +20,7 @@ Places = dict[Position, Mask]
 MAX_STACK = 512 * 1024
 _MAX_CALL_DEPTH = 200
 _MAX_RECURSION_BYTES = 1 << 18
+_MAX_FRAME_WORDS, _WORDS_PER_FRAME = 1 << 23, 128  # a frame is kept for every chain of calls
 _POLLS_PER_TURN = 16  # even a loop that is getting somewhere lets the others run this often
 
 
@@ -49,7 +50,7 @@ class Control:
         self.polls_global = False  # so a block of another batch may be what they wait for
         self.on_run: Callable[[Instruction], None] | None = None  # told where threads start to run
         self._polls: dict[Instruction, tuple[Array, int]] = {}
-        self._poll_count = 0
+        self._poll_count = self._frame_words = 0
         self._spin: Spin | None = None
         m.frames[()] = self._new_frame(m.launch.kernel.entry, 0)
 
@@ -64,6 +65,10 @@ class Control:
         if top > self._local.most:
             detail = f", as each thread has {top:,} bytes of local arrays"
             raise TooLarge(top / self._local.most, detail, "memory")
+        self._frame_words += len(function.widths) + _WORDS_PER_FRAME
+        if self._frame_words > _MAX_FRAME_WORDS:
+            detail = f", as it reaches {function.definition.name} by too many chains of calls"
+            raise TooLarge(2, detail, "memory")
         self._local.reserve(top)
         return Frame(function, function.new_registers(), base, top)
 

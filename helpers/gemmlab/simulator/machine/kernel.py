@@ -10,15 +10,18 @@ from .. import budget
 from ..memory.allocations import CODE_WINDOW, SHARED_START, WINDOW_BITS, Allocation
 from ..ptx.flow import Block
 from ..ptx.function import Function, Instruction
+from ..ptx.module import Definition, Module
 from ..ptx.source import Location
-from ..ptx.syntax import Definition, Module, Statement, Variable, parse_variable
+from ..ptx.syntax import Statement, Variable, parse_variable, unreadable
 from ..ptx.types import align_up, constant
 from .faults import Position
 
 _GAP = 256  # left between shared variables, so that running off the end of one is noticed
+_MAX_SHARED = 1 << 22  # bytes, with the gaps
+_LONGEST_NAME = 400
 _MAX_CALLERS = 16
 _ADDRESS = re.compile(r"(?:^|[,(])[A-Za-z_$]")
-_SHARED_DECLARATION = re.compile(r"(?<![\w.])\.shared\s[^;]*;")
+_SHARED_DECLARATION = re.compile(r"(?<![\w.])\.shared\s[^;]*")
 
 NewOp = Callable[["Kernel", Function, Block, Statement], Instruction]
 
@@ -57,6 +60,8 @@ class Globals:
         found = re.fullmatch(r"(?:(0x\w+)\()?(?:generic\()?([A-Za-z_$][\w$]*)\)?(\+\d+)?\)?", text)
         if found:
             byte_mask, name, offset = found.groups()
+            if name not in self.addresses:
+                raise unreadable(f"{variable.name} points to something that is not declared", name)
             address = self.addresses[name] + int(offset or 0)
             text = str(address >> (int(byte_mask, 16).bit_length() - 8) if byte_mask else address)
         return constant(text, variable.type).tobytes()
@@ -112,29 +117,24 @@ class Kernel:
         ):
             self._addresses[parameter.name] = self.parameters.address + offset
 
-    def _reachable_text(self) -> str:
-        """The PTX of the kernel and of the device functions that it may call."""
-        helpers = [each for each in self.module.definitions.values() if not each.is_kernel]
-        text = self.definition.text
-        while called := [each for each in helpers if each.name in text or "callprototype" in text]:
-            text += "".join(each.text for each in called)
-            helpers = [each for each in helpers if each not in called]
-        return text
-
     def _lay_out_shared(self) -> None:
-        text = self._reachable_text()
-        variables = [v for v in self.module.variables if v.space == "shared" and v.name in text]
-        variables += map(parse_variable, _SHARED_DECLARATION.findall(text))
+        functions, names = self.module.reachable_from(self.definition)
+        variables = [v for v in self.module.variables if v.space == "shared" and v.name in names]
+        for function in functions:
+            variables += map(parse_variable, _SHARED_DECLARATION.findall(function.text))
         self.shared_variables: list[tuple[int, int, str]] = []  # start, end, name
         start = SHARED_START
         for variable in variables:
             if variable.size:
                 self._addresses[variable.name] = start = align_up(start, max(variable.align, 16))
-                self.shared_variables.append((start, start + variable.size, _plain(variable.name)))
+                name = _plain(variable.name[-_LONGEST_NAME:])
+                self.shared_variables.append((start, start + variable.size, name))
                 start += variable.size + _GAP
         dynamic = [variable for variable in variables if not variable.size]
         self.dynamic_start = align_up(start, max([16, *(each.align for each in dynamic)]))
         self._addresses.update({each.name: self.dynamic_start for each in dynamic})
+        if self.dynamic_start > _MAX_SHARED:
+            raise unreadable(f"{self.definition.name} has far more shared memory than any GPU")
 
 
 def _plain(mangled: str) -> str:

@@ -21,6 +21,7 @@ from .stamps import MAX_BLOCKS, NEVER, time_of
 
 _BATCH_THREADS = 1 << 15  # so that the registers in use fit the processor's cache
 _BATCH_BYTES = 1 << 24  # of shared and local memory
+_BATCH_REGISTER_BYTES = 1 << 29
 
 
 class Launch(Grid):
@@ -43,6 +44,7 @@ class Launch(Grid):
         threads = self.warps * WARP
         memory = self.shared_variables[-1][1] + threads * kernel.entry.stack_size
         fitting = min(_BATCH_THREADS // threads, _BATCH_BYTES // memory)
+        fitting = min(fitting, _BATCH_REGISTER_BYTES // (threads * sum(kernel.entry.widths) + 1))
         self.batch_blocks = max(fitting // self.cluster_size, 1) * self.cluster_size
         self.budget = Budget(self.blocks * threads, self.batch_blocks * threads)
         if self.blocks > MAX_BLOCKS:

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from .syntax import Body, Statement, split_operands
+from .source import Location
+from .syntax import Body, Statement, split_operands, unreadable
 
+_MAX_LOOP_DEPTH = 100
 _ENDS_BLOCK = ("bra", "brx", "ret", "exit", "trap")
 
 
@@ -40,11 +42,14 @@ def _split(body: Body) -> list[Block]:
             blocks[-1].statements.append(statement)
             if _ends_block(statement):
                 blocks.append(Block())
-    blocks[-1].statements.append(Statement("ret", "", "", body.statements[-1].where))
+    end = body.statements[-1].where if body.statements else Location("?", 0)
+    blocks[-1].statements.append(Statement("ret", "", "", end))
 
     by_label = {label: block for block in blocks for label in block.labels}
     for block, following in zip(blocks, [*blocks[1:], None], strict=True):
         last = block.statements[-1]
+        if not all(label in by_label for label in _branch_labels(last)):
+            raise unreadable("a branch goes to no label", f"{last.opcode} {last.text}")
         block.successors = [by_label[label] for label in _branch_labels(last)]
         if following and (last.guard or not _ends_block(last)):
             block.falls_into = following
@@ -88,6 +93,8 @@ def ordered_blocks(body: Body) -> list[Block]:
                     frontier.append(block)
         for block in loop:
             enclosing_loops[block].append(rank[header])
+            if len(enclosing_loops[block]) > _MAX_LOOP_DEPTH:
+                raise unreadable(f"loops are nested more than {_MAX_LOOP_DEPTH} deep")
     return sorted(blocks, key=lambda block: [*enclosing_loops[block], rank[block]])
 
 

@@ -12,13 +12,17 @@ from gemmlab.findings import Kind
 
 from ..extensible import Extensible
 from . import flow
-from .syntax import Definition, Module, Statement
-from .types import align_up
+from .body import parse_body
+from .module import Definition, Module
+from .syntax import Statement, unreadable
+from .types import DTYPES, align_up
 
 _REGISTER = re.compile(r"%[\w$]+")
 _FIRST_OPERAND = re.compile(r"\s*(\{[^}]*\}[^,]*|[^,\[(]*)")
 _ONLY_READS = re.compile(r"(bar|barrier)\.(?!.*red)|brx|call|nanosleep")
-_WIDTHS = {"pred": 0, "f16x2": 4, "bf16x2": 4, "bf16": 2}  # a predicate has no bytes
+_MAX_LIVENESS_BITS = 1 << 30
+_CHECKPOINT = 64  # liveness is kept at every so many instructions of a long block
+_WIDTHS = {"pred": 0, "b128": 16}  # a predicate has no bytes
 _UNSET = {0: np.zeros((1, 1, 1), bool)} | {n: np.zeros((1, 1, 1), f"u{n}") for n in (1, 2, 4, 8)}
 
 
@@ -52,7 +56,7 @@ class Instruction:
 
     @cached_property
     def address_slots(self) -> list[int]:
-        names = _REGISTER.findall("".join(re.findall(r"\[.*?\]", self.text)))
+        names = _REGISTER.findall("".join(re.findall(r"\[[^\[\]]*\]", self.text)))
         if self.name == "wgmma.mma_async":
             names = [text for text in self.operands[1:3] if text[0] == "%"]
         return [self.function.slots[name] for name in names if name in self.function.slots]
@@ -82,7 +86,7 @@ class Function(Extensible):
         super().__init__()
         self.module = module
         self.definition = definition
-        self.body = module.parse_body(definition)
+        self.body = parse_body(module, definition)
         self.blocks = flow.ordered_blocks(self.body)
         self.has_compare_and_swap = ".cas." in definition.text
         self.ops: list[Instruction] = []
@@ -93,6 +97,8 @@ class Function(Extensible):
         self._lay_out_code(new)
         self._assign_slots()
         self._lay_out_stack()
+        if len(self.widths) * len(self.blocks) > _MAX_LIVENESS_BITS:
+            raise unreadable(f"{definition.name} has too many registers that outlive a branch")
 
     def new_registers(self) -> list[np.ndarray]:
         return [_UNSET.get(width, _UNSET[8]) for width in self.widths]
@@ -117,7 +123,7 @@ class Function(Extensible):
         kind = types.get(register) or types.get(register.rstrip("0123456789"))
         if kind is None:
             return None
-        return _WIDTHS[kind] if kind in _WIDTHS else int(kind[1:]) // 8
+        return _WIDTHS[kind] if kind in _WIDTHS else DTYPES[kind].itemsize
 
     def _assign_slots(self) -> None:
         """Number the registers. One that lives within a block hands its slot on when it dies.
@@ -212,5 +218,12 @@ class Function(Extensible):
         """The slots, as bits, that a thread about to run this instruction may still read."""
         if index not in self._live:
             block = self.ops[index].block
-            self._live[index] = self._live_through(index, block.end, self._live_at_ends[block])
+            end = min(align_up(index + 1, _CHECKPOINT), block.end)
+            if end < block.end and end not in self._live:
+                live, stop = self._live_at_ends[block], block.end
+                for start in reversed(range(end, block.end, _CHECKPOINT)):
+                    live = self._live[start] = self._live_through(start, stop, live)
+                    stop = start
+            after = self._live[end] if end < block.end else self._live_at_ends[block]
+            self._live[index] = self._live_through(index, end, after)
         return self._live[index]
