@@ -109,10 +109,12 @@ class Finding(Site):
 
 
 def _describe_lanes(lanes: tuple[int | None, ...]) -> str:
-    if None not in lanes and len(steps := set(np.diff(np.array(lanes)))) == 1:
-        spacing = f"+ {step} × lane" if (step := steps.pop()) else "in every lane"
-        return f"byte {lanes[0]} {spacing}"
-    return "bytes " + " ".join("-" if offset is None else str(offset) for offset in lanes)
+    active = {lane: offset for lane, offset in enumerate(lanes) if offset is not None}
+    first, last = min(active, default=0), max(active, default=0)
+    steps = set(np.diff(list(active.values())).tolist())
+    if len(active) == last - first + 1 and len(steps) == 1:
+        return f"lanes {first} to {last} are {steps.pop()} bytes apart, from byte {active[first]}"
+    return "bytes " + " ".join(str(active.get(lane, "-")) for lane in range(last + 1))
 
 
 def _dump(data: np.ndarray, access: Access) -> list[str]:

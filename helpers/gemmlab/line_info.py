@@ -1,6 +1,7 @@
 """The source files that `-lineinfo` names in compiled code."""
 
 import codecs
+import linecache
 import os
 import re
 from functools import cache
@@ -32,6 +33,9 @@ def source_files(ptx: str) -> dict[str, str]:
 
 def source_line(file: str, number: int) -> str:
     """The text of a line, or "" if the file is gone. PTX may name anything as its source."""
+    if file in linecache.cache:  # a notebook's cell, which is in no file
+        linecache.checkcache(file)
+        return linecache.getline(file, number).strip()[:_LONGEST_LINE]
     try:
         if not Path(file).is_file() or Path(file).stat().st_size > _LARGEST_SOURCE:
             return ""

@@ -60,6 +60,7 @@ CASES = {
     "a huge alignment": (kernel(f".shared .align {2**40} .b8 x[4];"), "CompileError"),
     "no alignment": (kernel(".local .align 0 .b8 x[4];"), "CompileError"),
     "a huge stack": (kernel(".local .b8 x[99999999999];"), "stack overflow"),
+    "a fraction for a byte": (kernel("", ".global .b8 x[1] = {1.5};"), "CompileError"),
     "too many values": (kernel("", ".global .b8 x[1] = {1, 2};"), "CompileError"),
     "an empty cluster": (kernel("", directives=".reqnctapercluster 0"), "refused launch"),
     "a huge cluster": (kernel("", directives=".reqnctapercluster 99999"), "refused launch"),

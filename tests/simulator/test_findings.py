@@ -177,7 +177,7 @@ def test_a_finding_has_the_trips_as_written_and_the_warps_addresses(kernel_of):
     assert finding.trips == ((line_of(source, "outer"), 1), (line_of(source, "inner"), 7))
     assert finding.trips_as_written and finding.thread == (31, 0, 0)
     assert finding.access.offset == 320 and finding.access.lanes == tuple(range(72, 321, 8))
-    assert "byte 72 + 8 × lane" in finding.details()
+    assert "lanes 0 to 31 are 8 bytes apart, from byte 72" in finding.details()
 
 
 def test_each_thread_has_its_own_count_of_trips(kernel_of):

@@ -101,7 +101,7 @@ def _reading() -> Iterator[None]:
             yield
     except Diagnosis:
         raise
-    except (ValueError, LookupError, OverflowError) as error:
+    except (ValueError, LookupError, OverflowError, TypeError) as error:
         raise unreadable("a value in it is malformed", str(error)) from error
 
 
