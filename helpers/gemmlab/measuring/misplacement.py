@@ -28,11 +28,12 @@ class Reading:
 def _readings(name: str, given: Any, values: np.ndarray) -> Iterator[Reading]:
     yield Reading(values)
     rows, columns = values.shape
-    if (flat := _memory(given)) is None:
+    if not is_array(given):
         return
     down, across = kind_of(given).describe(given)[2]
     is_column_major = abs(down) < abs(across) and min(rows, columns) > 1
-    if (down, across) in ((columns, 1), (1, rows)) and not is_column_major:
+    is_plain = (down, across) in ((columns, 1), (1, rows)) and not is_column_major
+    if is_plain or (flat := _memory(given)) is None:
         return
     if is_column_major:
         layout = "column-major (a transposed view, or Fortran order)"
@@ -48,12 +49,10 @@ def _readings(name: str, given: Any, values: np.ndarray) -> Iterator[Reading]:
 
 def _memory(array: Any) -> np.ndarray | None:
     """As many elements as the array has, side by side from its first."""
-    if not is_array(array):
-        return None
     kind = kind_of(array)
     address, shape, _, dtype = description = kind.describe(array)
     count = int(np.prod(shape))
-    if len(shape) != 2 or not count or address + count * dtype.itemsize > span(description)[1]:
+    if not count or address + count * dtype.itemsize > span(description)[1]:
         return None
     if kind.memory == "host":
         return np.lib.stride_tricks.as_strided(kind.values(array), (count,), (dtype.itemsize,))
@@ -115,7 +114,10 @@ def shuffled(result: np.ndarray, expected: np.ndarray) -> Iterator[str]:
                 "The writer and the reader of the output tile disagree on its swizzle"
             )
         else:
-            yield f"{text}. Check which lane and register of a fragment holds which element"
+            yield (
+                f"{text}. Check which lane and register of a fragment holds which element, "
+                "in the accumulators and in what ldmatrix loads"
+            )
 
 
 def _moves_whole_chunks(got: np.ndarray, wanted: np.ndarray, run: int, allowed: Any) -> bool:
