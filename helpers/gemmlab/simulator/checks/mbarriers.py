@@ -44,6 +44,7 @@ class MBarrier:
     initialised: int  # a stamp
     gathering: Array  # what this phase's arrivals know to be over
     released: Array  # the same, for all completed phases
+    leaving: int = 0  # arrivals of this phase that later ones will not count on
     is_published: bool = False  # to the other blocks of the cluster
     phase: Phase = field(default_factory=lambda: Phase(0))
     previous: Phase = field(default_factory=lambda: Phase(-1))
@@ -62,6 +63,7 @@ class MBarrier:
         if phase.arrivals == self.count and phase.expected_bytes == phase.delivered_bytes:
             self.previous, self.phase = phase, Phase(phase.number + 1)
             self.released = self.gathering
+            self.count, self.leaving = self.count - self.leaving, 0
 
     def byte_mismatch(self) -> str | None:
         phase = self.phase

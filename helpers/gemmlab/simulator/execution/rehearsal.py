@@ -17,7 +17,7 @@ from ..budget import Budget
 from ..machine import Machine
 from ..machine.kernel import Globals, Kernel
 from ..machine.launch import Launch
-from ..masks import WARP, Array
+from ..masks import WARP
 from ..ops import Op, Run
 from ..ptx.local_arrays import array_taken_by
 from ..ptx.module import Module
@@ -41,11 +41,6 @@ class _Rehearsal(Launch):
     def batches(self) -> deque[tuple[int, int]]:
         starts = sorted({0, self.blocks - self.cluster_size})
         return deque((start, start + self.cluster_size) for start in starts)
-
-    def special(self, name: str, blocks: Array, threads: Array) -> Array | int | None:
-        if name.startswith("%reserved_smem"):  # cooperative groups ask, and seldom use the answer
-            return 0
-        return super().special(name, blocks, threads)
 
 
 class _TaggingOp(Op):

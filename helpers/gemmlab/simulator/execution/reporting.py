@@ -95,7 +95,7 @@ def message_of(m: Machine, fault: Fault) -> str:
 def _chain(actor: Actor) -> str:
     labels = actor.where.chain()
     if len(labels) > _MAX_CHAIN:
-        labels[2 : 3 - _MAX_CHAIN] = ["…"]
+        labels[2 : 3 - _MAX_CHAIN] = ["more"]
     return (", called from " if len(actor.position) > 1 else ", inlined into ").join(labels)
 
 

@@ -26,6 +26,11 @@ def _actors(m: Machine, by: str, mask: Mask | None) -> tuple[Array, Mask]:
     return m.warp_stamps, any_lane(m.mask) if mask is None else mask
 
 
+def is_checked(m: Machine, place: Place) -> bool:
+    """Races are not looked for in a thread's own memory, nor in that of CUDA's headers."""
+    return place.region is not m.local and place.high > m.shared.reserved
+
+
 def load(
     m: Machine,
     space: str,
@@ -53,14 +58,14 @@ def load(
     if m.launch.keeps_going and not (places and places[0].mask is mask):
         result = np.full((*address.shape, dtype.itemsize * count), POISON, np.uint8).view(dtype)
     for place in places:
-        if place.region is not m.local:
+        if is_checked(m, place):
             read = Read(place, who | STRONG if strong else who, place.mask, m.note_event())
             if until is not None:
                 read.by_warpgroup = by == "warpgroup"
                 hold_open(m, read, until, any_lane)
             check_read(m, read, counted)
-            if strong:
-                read_flag(m, place)
+        if strong and place.region is not m.local:
+            read_flag(m, place)
         if place.region.known is not None:
             if into is None:
                 unset.check_copied(m, place)
@@ -144,14 +149,14 @@ def store_at(m: Machine, place: Place, who: Array, values: Array, counted: bool 
     if m.storing or region.known is not None:
         unset.stored(m, write, m.storing)
     new = write.select(np.ascontiguousarray(values).view(f"u{min(place.width, 8)}"))
-    if region is not m.local:
+    if is_checked(m, place):
         shadow_of(region).write(m, place, write.index, write.stamp, new)
         if counted and m.launch.counter:
             m.launch.counter.access(m.op, place, who, is_store=True)
     whole = f"V{place.width}"  # numpy scatters single elements far faster than rows
     region.bytes.view(whole)[write.index] = new.view(whole).reshape(-1)
     m.launch.progress += 1
-    if region is not m.local and not who.flat[0] & STRONG:
+    if is_checked(m, place) and not who.flat[0] & STRONG:
         lost = region.rows(new.dtype, new.shape[1]).take(write.index, axis=0) != new
         if some(lost):  # two threads of this instruction have stored different values in one place
             winners = shadow_of(region).rows(place.width)[write.index, 0]

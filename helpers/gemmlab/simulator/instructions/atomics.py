@@ -7,7 +7,7 @@ import numpy as np
 from gemmlab.findings import Kind
 
 from ..checks.mbarriers import mbarriers_of
-from ..checks.shadow import shadow_of
+from ..checks.shadow import restamp, shadow_of
 from ..checks.unset import memory as unset
 from ..machine import Machine
 from ..machine.addressing import locate_valid
@@ -89,7 +89,10 @@ def update_at(m: Machine, place: Place, who: Array, update: Update, operands: li
         unset.check_updated(m, place)
     write = access.begin_write(m, place, who | STRONG, tuple(shape))
     unset.stored(m, write, None)
-    shadow_of(region).write(m, place, write.index, write.stamp)
+    if access.is_checked(m, place):
+        shadow_of(region).write(m, place, write.index, write.stamp)
+    else:  # it may still be a flag
+        restamp(write, write.stamp)
     if m.launch.counter:
         m.launch.counter.access(m.op, place, who, is_store=True)
     rows = region.rows(operands[0].dtype, count)

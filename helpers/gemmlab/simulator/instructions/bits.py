@@ -15,6 +15,15 @@ _LOGIC: dict[str, Callable[..., Array]] = {
     "not": np.invert,
     "cnot": lambda a: (a == 0).astype(a.dtype),
 }
+# For each special mode of prmt, the ordinary selectors that its four choices stand for.
+_SELECTORS = {
+    "f4e": (0x3210, 0x4321, 0x5432, 0x6543),
+    "b4e": (0x5670, 0x6701, 0x7012, 0x0123),
+    "rc8": (0x0000, 0x1111, 0x2222, 0x3333),
+    "ecl": (0x3210, 0x3211, 0x3222, 0x3333),
+    "ecr": (0x0000, 0x1110, 0x2210, 0x3210),
+    "rc16": (0x1010, 0x3232, 0x1010, 0x3232),
+}
 _REVERSED_BYTES = np.packbits(np.unpackbits(np.arange(256, dtype=np.uint8)), bitorder="little")
 
 
@@ -64,7 +73,11 @@ def _funnel_shift(op: Op) -> Run:
 
 @instruction("prmt")
 def _permute(op: Op) -> Run:
+    mode = op.take(*_SELECTORS)
+
     def permute(low: Array, high: Array, selector: Array) -> Array:
+        if mode:
+            selector = np.array(_SELECTORS[mode], np.uint32)[selector & 3]
         source, chosen = _join(low, high), []
         for position in range(4):
             nibble = selector >> 4 * position

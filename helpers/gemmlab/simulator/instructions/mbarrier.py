@@ -61,7 +61,7 @@ def _count_bytes(op: Op) -> Run:
     return run
 
 
-@instruction("mbarrier.arrive")
+@instruction("mbarrier.arrive", "mbarrier.arrive_drop")
 def _arrive(op: Op) -> Run:
     """Its result, which a wait may take in place of a parity, is the phase's number."""
     expects = op.take("expect_tx")
@@ -77,7 +77,10 @@ def _arrive(op: Op) -> Run:
             phases[lanes] = users.barrier.phase.number
             if expects:
                 mbarriers_of(m).expect(users.barrier, users.total(amount))
-            mbarriers_of(m).arrive(users, users.total(ALL if expects else amount))
+            count = users.total(ALL if expects else amount)
+            if op.name.endswith("drop"):
+                users.barrier.leaving += count
+            mbarriers_of(m).arrive(users, count)
         write(m, phases)
 
     return run

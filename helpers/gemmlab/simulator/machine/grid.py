@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from ..masks import LANES, WARP, Array
+from ..memory.allocations import RESERVED_SHARED
 from .kernel import Kernel
 from .stamps import WHOLE_WARP, block_of, slot_of
 
@@ -67,6 +68,8 @@ class Grid:
             "WARP_SZ": WARP,
             "%laneid": LANES,
             "%warpid": threads // WARP,
+            "%gridid": 1,
+            "%reserved_smem_offset_1": RESERVED_SHARED[0],
             "%nwarpid": 64,
             "%smid": blocks % self.multiprocessors,
             "%nsmid": self.multiprocessors,

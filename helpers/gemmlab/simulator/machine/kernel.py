@@ -7,7 +7,7 @@ from functools import partial, reduce
 import numpy as np
 
 from .. import budget
-from ..memory.allocations import CODE_WINDOW, SHARED_START, WINDOW_BITS, Allocation
+from ..memory.allocations import CODE_WINDOW, RESERVED_SHARED, SHARED_START, WINDOW_BITS, Allocation
 from ..ptx.flow import Block
 from ..ptx.function import Function, Instruction
 from ..ptx.module import Definition, Module
@@ -18,6 +18,7 @@ from .faults import Position
 
 _GAP = 256  # left between shared variables, so that running off the end of one is noticed
 _MAX_SHARED = 1 << 22  # bytes, with the gaps
+_RESERVED_REGISTER = "%reserved_smem_offset_1"
 _LONGEST_NAME = 400
 _MAX_CALLERS = 16
 _ADDRESS = re.compile(r"(?:^|[,(])[A-Za-z_$]")
@@ -123,6 +124,8 @@ class Kernel:
         for function in functions:
             variables += map(parse_variable, _SHARED_DECLARATION.findall(function.text))
         self.shared_variables: list[tuple[int, int, str]] = []  # start, end, name
+        if _RESERVED_REGISTER in names:  # cooperative groups keep their scratch there
+            self.shared_variables.append((*RESERVED_SHARED, "reserved shared memory"))
         start = SHARED_START
         for variable in variables:
             if variable.size:

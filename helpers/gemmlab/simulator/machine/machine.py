@@ -54,7 +54,8 @@ class Machine(Batch):
         if name not in self._specials:
             value = self.launch.special(name, self.first_block + self.blocks, self.threads)
             if value is None:
-                raise self.op.unsupported(f"register {name}")
+                hint = ": grid.sync() needs a cooperative launch" * name.startswith("%envreg")
+                raise self.op.unsupported(f"register {name}{hint}")
             self._specials[name] = squeeze(np.zeros((1, 1, 1), np.int64) + value)
         return self._specials[name]
 

@@ -12,6 +12,7 @@ WINDOW_BITS = 36
 SHARED_WINDOW, LOCAL_WINDOW, CODE_WINDOW = 1, 2, 3
 RANK_SHIFT = 24  # a shared address holds 1 + the rank of a block of the cluster here; 0 is "own"
 SHARED_START = 1024  # the hardware keeps the first kilobyte for itself
+RESERVED_SHARED = 256, 768  # the part of that which CUDA's headers may use
 POISON = 0xFF  # NaN in every floating type
 
 _MIDDLE = 1 << (WINDOW_BITS - 1)  # leaves room to tell an underrun from a wild pointer

@@ -9,7 +9,7 @@ from .. import budget
 from ..extensible import Extensible
 from ..masks import Array, Mask, expand, widened
 from ..ptx.types import align_up
-from .allocations import POISON, Allocation
+from .allocations import POISON, SHARED_START, Allocation
 
 _TAG_SHIFT, _MAX_TAGS = 21, 1024  # above any stack, and within an int
 
@@ -95,6 +95,9 @@ class SharedRegion(Region):
         self.stride = align_up(variables[-1][1], 128)
         super().__init__(np.full(blocks * self.stride, POISON, np.uint8))
         self.starts = np.arange(blocks).reshape(-1, 1, 1) * self.stride
+        # What lies below this belongs to CUDA's headers, which find it zeroed.
+        self.reserved = variables[0][1] if variables[0][0] < SHARED_START else 0
+        self.bytes.reshape(blocks, -1)[:, : self.reserved] = 0
 
     def nearest(self, offset: int) -> tuple[int, int, str]:
         used = [each for each in self.variables if each[0] < each[1]] or self.variables
