@@ -370,7 +370,7 @@ def test_an_error_shows_the_chain_of_inlined_calls():
     ("assembly", "words"),
     [
         ('"suq.width.b32 %0, [%1];" : "=r"(x) : "l"(p)', "`suq.width.b32`"),
-        ('"prmt.b32.f4e %0, %1, %1, 1;" : "=r"(x) : "r"(*p)', "modifier .f4e"),
+        ('"min.xorsign.abs.f32 %0, %1, %1;" : "=r"(x) : "r"(*p)', "modifier .xorsign"),
         ('"mov.u32 %0, %%envreg3;" : "=r"(x)', "register %envreg3"),
     ],
 )

@@ -51,7 +51,6 @@ def load(
     A `strong` one is volatile or atomic. With `until`, the read lasts until a wait on those groups.
     The values go `into` registers, or else to shared memory.
     """
-    dtype = np.dtype(dtype)
     who, mask = _actors(m, by, mask)
     result, marks = None, []
     places = locate_valid(m, space, address, dtype.itemsize * count, mask)

@@ -63,7 +63,7 @@ def locate(
             raise m.fault(*_explain_wild(m, space, low), mask)
         place = _in_global(m, region, address, width, mask, span, sizes)
 
-    if some(flat & (width - 1)):
+    if low & (width - 1) if low == high else some(flat & (width - 1)):
         misaligned = mask & (address & (width - 1) != 0)
         raise m.fault(
             Kind.MISALIGNED,

@@ -23,9 +23,12 @@ class Region(Extensible):
     def __init__(self, data: Array) -> None:
         super().__init__()
         self.bytes = data
+        self._views: dict[tuple[np.dtype, int], Array] = {}
 
     def rows(self, dtype: np.dtype, count: int) -> Array:
-        return self.bytes.view(dtype).reshape(-1, count)
+        if (view := self._views.get((dtype, count))) is None:
+            view = self._views[dtype, count] = self.bytes.view(dtype).reshape(-1, count)
+        return view
 
     def array_at(self, offset: int) -> tuple[str, int]:
         """The name of the array that a byte is in, or nearest to, and where that starts."""
@@ -156,6 +159,7 @@ class LocalRegion(Region):
             self.known_stacks = widened(self.known_stacks, stride)
             self.origins = np.append(self.origins, np.empty(stride - held, object))
             self.bytes, self.known = self.stacks.reshape(-1), self.known_stacks.reshape(-1)
+            self._views.clear()
             self.starts = np.arange(0, self.bytes.size, stride).reshape(self.shape)
 
     def forget(self, part: slice, threads: Mask) -> None:
