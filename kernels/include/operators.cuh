@@ -1,4 +1,4 @@
-// The operators of the built-in semirings.
+// The operators of the built-in semirings, on the types of the call.
 #pragma once
 #include "params.cuh"
 

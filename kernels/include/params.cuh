@@ -1,83 +1,82 @@
-// What a library kernel is told about its problem, and how a block finds its share of it.
+// The one header that reads macros. It turns those of a call into a config, for a kernel's file to
+// derive its own from, and names that config's types. problem.cuh says what each setting means.
 #pragma once
-#include "types.cuh"
+#include "epilogue.cuh"
 
-// Whatever shapes the inner loops is fixed at compile time. An operand is "K-major" when
-// neighbours along K are neighbours in memory: a row-major A is, and a row-major B is not.
+#ifndef TYPE
+#define TYPE F32
+#endif
+#ifndef OUT_TYPE
+#define OUT_TYPE (TYPE == INT8 ? INT32 : TYPE)
+#endif
 #ifndef A_K_MAJOR
 #define A_K_MAJOR 1
 #endif
-#ifndef B_K_MAJOR
-#define B_K_MAJOR 0
+
+// Whether a macro is a number other than 0. One that was not given is spelt as its own name.
+#define SPELLING(macro) #macro
+#define IS_ON(macro) ('1' <= *SPELLING(macro) && *SPELLING(macro) <= '9')
+
+struct CallConfig : DefaultConfig<TYPE, OUT_TYPE> {
+  static constexpr bool a_k_major = IS_ON(A_K_MAJOR), b_k_major = IS_ON(B_K_MAJOR);
+  static constexpr bool has_c = IS_ON(HAS_C), vector_store = IS_ON(VECTOR_STORE);
+  static constexpr bool sum_a = IS_ON(SUM_A), sum_b = IS_ON(SUM_B);
+  static constexpr bool parallel_split = IS_ON(PARALLEL_SPLIT), serial_split = IS_ON(SERIAL_SPLIT);
+  static constexpr bool pdl = IS_ON(EARLY_START),
+                        launch_dependents = pdl && IS_ON(LAUNCH_DEPENDENTS);
+#ifdef A_VECTOR
+  static constexpr int a_vector = A_VECTOR, b_vector = B_VECTOR;
 #endif
-#ifndef SUM_A  // also sum each row of A along K
-#define SUM_A 0
+#ifdef SHARED_BUDGET
+  static constexpr int shared_budget = SHARED_BUDGET;
 #endif
-#ifndef SUM_B  // also sum each column of B along K
-#define SUM_B 0
+#ifdef GROUP
+  static constexpr int group = GROUP;
 #endif
-#ifndef VECTOR_STORE  // the rows of C and D are whole, aligned 16-byte vectors
-#define VECTOR_STORE 0
+};
+using In = CallConfig::In;
+using Acc = CallConfig::Acc;
+using Out = CallConfig::Out;
+using Params = CallConfig::Params;
+
+#ifdef HAS_EPILOGUE
+#include "own_epilogue.cuh"  // written from variant(epilogue=...), and defines EPILOGUE
 #endif
-#ifndef GROUP  // rows of tiles that the grid covers before it moves down; see find_tile
-#define GROUP 8
+#ifndef EPILOGUE
+using EPILOGUE = LinearCombination<CallConfig>;
 #endif
 
-// A or B, as lines of neighbouring elements whose starts lie `pitch` elements apart.
-struct Operand {
-  const In* data;
-  long long pitch;
+// A compiled kernel tells Python how to launch it, in a table that Python reads from the PTX. So no
+// size or layout is written down twice. An entry is a number, or a field's offset and size.
+struct Export {
+  char name[32];
+  int value, size;
 };
 
-template <class T>
-struct Matrix {
-  T* data;
-  long long row_stride, col_stride;
+#define EXPORT(kernel, ...) extern "C" __device__ const Export kernel##_exports[] = {__VA_ARGS__}
+#define FIELD(Struct, field) \
+  {#Struct "." #field, (char*)&((Struct*)0)->field - (char*)0, sizeof(((Struct*)0)->field)}
+#define PARAM(field) FIELD(Params, field)
+#define MATRIX_FIELDS(S, x) FIELD(S, x.data), FIELD(S, x.row_stride), FIELD(S, x.col_stride)
 
-  __device__ T* at(int row, int col) const {
-    return data + row * row_stride + col * (VECTOR_STORE ? 1 : col_stride);
+#if PARALLEL_SPLIT
+#define REDUCE_KERNEL(Output)                                                           \
+  extern "C" __global__ void __launch_bounds__(REDUCE_THREADS) reduce(const Params p) { \
+    reduce_slices<CallConfig, Output>(p);                                               \
   }
-};
+#else
+#define REDUCE_KERNEL(Output)
+#endif
 
-// The one argument of every library kernel: D = alpha·A·B + beta·C.
-struct Params {
-  Operand a, b;
-  Matrix<const Out> c;
-  Matrix<Out> d;
-  Acc* sums;          // of A or B along K
-  Acc* partial;       // split-K: what each slice adds to A·B
-  Acc* partial_sums;  // split-K: what each slice adds to `sums`
-  int* turns;         // serial split-K: which slice may write next
-  int m, n, k;
-  int k_per_slice, slices;
-  int partial_pitch;
-  Acc alpha, beta;
-};
-
-// One block's share of the work: a tile of D, over one slice of K.
-struct Tile {
-  int index, slice;
-  int row, col;  // of its first element
-  int k_begin, k_end;
-};
-
-// Blocks with nearby indices run at the same time. Numbering tiles down GROUP rows before moving
-// right keeps those blocks on a few rows of A and a few columns of B, which then stay in L2.
-template <int ROWS, int COLS>
-__device__ Tile find_tile(const Params& p, unsigned index, int slice) {
-  const unsigned per_group = GROUP * ceil_div(p.n, COLS);
-  const unsigned top = index / per_group * GROUP, within = index % per_group;
-  const unsigned height = min(GROUP, ceil_div(p.m, ROWS) - top);
-  const int k_begin = slice * p.k_per_slice;
-  return {int(index),
-          slice,
-          int(top + within % height) * ROWS,
-          int(within / height) * COLS,
-          k_begin,
-          k_begin + min(p.k_per_slice, p.k - k_begin)};
-}
-
-// Every tile in a row of tiles sees the same rows of A, so only the first sums them. B likewise.
-__device__ inline bool owns_sums(const Tile& tile) {
-  return (SUM_A && tile.col == 0) || (SUM_B && tile.row == 0);
-}
+// A file's last line. It adds split-K's second kernel, and exports what both launches need.
+#define EXPORT_GEMM(Config, Output, threads, shared_bytes, ...)                                 \
+  REDUCE_KERNEL(Output)                                                                         \
+  EXPORT(gemm, {"threads", threads}, {"shared_bytes", shared_bytes}, {"bm", Config::bm},        \
+         {"bn", Config::bn}, {"bk", Config::bk}, {"cluster", Config::cluster},                  \
+         {"persistent", Config::persistent}, {"stream_k", Config::stream_k},                    \
+         {"reduce_threads", REDUCE_THREADS}, {"reduce_run", Output::RESULT_RUN}, PARAM(a.data), \
+         PARAM(a.ld), PARAM(b.data), PARAM(b.ld), MATRIX_FIELDS(Params, c),                     \
+         MATRIX_FIELDS(Params, d), PARAM(sums), PARAM(partial), PARAM(partial_sums),            \
+         PARAM(semaphores), PARAM(tickets), PARAM(m), PARAM(n), PARAM(k), PARAM(batches),       \
+         PARAM(a_step), PARAM(b_step), PARAM(c_step), PARAM(d_step), PARAM(k_per_slice),        \
+         PARAM(slices), PARAM(partial_ld), PARAM(alpha), PARAM(beta), __VA_ARGS__)

@@ -1,6 +1,7 @@
-// The element types of one compiled kernel. TYPE names the operands' type and OUT_TYPE the
-// result's, for example -DTYPE=F16 -DOUT_TYPE=F32.
+// The number formats, and vectors of their elements.
 #pragma once
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
 
 #define F32 1
 #define F64 2
@@ -12,60 +13,26 @@
 #define INT32 8
 #define BOOL 9
 
-#ifndef TYPE
-#define TYPE F32
-#endif
-#ifndef OUT_TYPE
-#define OUT_TYPE (TYPE == INT8 ? INT32 : TYPE)
-#endif
+// Pick<I, A, B, ...> is the type at place I of the list, counted from 0.
+template <int I, class First, class... Rest>
+struct Picked : Picked<I - 1, Rest...> {};
+template <class First, class... Rest>
+struct Picked<0, First, Rest...> {
+  using Type = First;
+};
+template <int I, class... Types>
+using Pick = typename Picked<I, Types...>::Type;
+template <class A, class B>
+constexpr bool IS_SAME = false;
+template <class A>
+constexpr bool IS_SAME<A, A> = true;
 
-template <int ID>
-struct Element {
-  using Stored = float;
-  using Summed = float;
-};
-template <>
-struct Element<F64> {
-  using Stored = double;
-  using Summed = double;
-};
-template <>
-struct Element<INT8> {
-  using Stored = signed char;
-  using Summed = int;
-};
-template <>
-struct Element<INT32> {
-  using Stored = int;
-  using Summed = int;
-};
-template <>
-struct Element<BOOL> {
-  using Stored = bool;
-  using Summed = int;
-};
-
-// These two headers take longer to compile than most kernels do, so only their users get them.
-#if TYPE == F16 || OUT_TYPE == F16
-#include <cuda_fp16.h>
-template <>
-struct Element<F16> {
-  using Stored = half;
-  using Summed = float;
-};
-#endif
-#if TYPE == BF16 || OUT_TYPE == BF16
-#include <cuda_bf16.h>
-template <>
-struct Element<BF16> {
-  using Stored = nv_bfloat16;
-  using Summed = float;
-};
-#endif
-
-using In = Element<TYPE>::Stored;       // elements of A and B
-using Acc = Element<TYPE>::Summed;      // running sums
-using Out = Element<OUT_TYPE>::Stored;  // elements of C and D
+// How a format lies in memory, and what its sums are kept in.
+template <int FORMAT>
+using Element =
+    Pick<FORMAT - 1, float, double, half, nv_bfloat16, float, float, signed char, int, bool>;
+template <int FORMAT>
+using Sum = Pick<FORMAT - 1, float, double, float, float, float, float, int, int, int>;
 
 // N neighbouring elements, aligned so that one instruction moves up to 16 bytes of them.
 template <class T, int N>
@@ -90,3 +57,6 @@ __device__ To bit_cast(const From& value) {
 }
 
 __device__ constexpr int ceil_div(int count, int size) { return (count + size - 1u) / size; }
+// CUDA's min and max cannot be used in a constant.
+__device__ constexpr int smaller(int x, int y) { return x < y ? x : y; }
+__device__ constexpr int larger(int x, int y) { return x > y ? x : y; }

@@ -3,13 +3,10 @@
 // elements and the 128-byte swizzle. D is row-major. K is a multiple of 8, and N is even.
 // Launch with 256 threads a block and one block for each 128×128 tile of D.
 
-#define TYPE F16
-#define B_K_MAJOR 1
-#define BN 128
 #include "hopper_ptx.cuh"
 #include "wgmma.cuh"
 
-constexpr int BM = 128, BK = 64;
+constexpr int BM = 128, BN = 128, BK = 64;
 
 extern "C" __global__ void __launch_bounds__(256)
     gemm(const __grid_constant__ TensorMap a_map, const __grid_constant__ TensorMap b_map, half* d,

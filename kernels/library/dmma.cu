@@ -1,43 +1,33 @@
 // f64 on tensor cores with mma.sync, where each lane loads its own elements of the fragments.
-// MMA_M picks the instruction: 8 for m8n8k4, or 16 for Hopper's m16n8k4.
-
-#ifndef TYPE  // the stage passes its own settings; these serve when the file is loaded alone
-#define TYPE F64
-#endif
-#ifndef BM
-constexpr int BM = 64, BN = 64, BK = 16, WM = 32, WN = 32, STAGES = 3, BLOCKS_PER_SM = 1, MMA_M = 8;
-#endif
-#include "params.cuh"
-#include "shared_tile.cuh"
-
-// Half a warp reads four elements from each of four lines at once, hence a gap of four.
-using ATile = PaddedTile<BM, BK, A_K_MAJOR, 4>;
-using BTile = PaddedTile<BN, BK, B_K_MAJOR, 4>;
+// mma_m picks the instruction: 8 for m8n8k4, or 16 for Hopper's m16n8k4.
 #include "pipeline.cuh"
+#include "scheduler.cuh"
 
-static_assert(TYPE == F64, "TYPE must be F64");
-static_assert(MMA_M == 8 || MMA_M == 16, "MMA_M must be 8 or 16");
+template <class Config>
+struct Warp : WarpTile<Config> {
+  // Half a warp reads four elements from each of four rows at once, hence a padding of four.
+  using ATile = PaddedTile<Config::bm, Config::bk, Config::a_k_major, double, 4>;
+  using BTile = PaddedTile<Config::bn, Config::bk, Config::b_k_major, double, 4>;
+  static_assert(Config::format == F64, "TYPE must be F64");
+  static_assert(Config::mma_m == 8 || Config::mma_m == 16, "MMA_M must be 8 or 16");
 
-struct Warp {
-  static constexpr int STEP_K = 4, ROWS = WM / 8, COLS = WN / 8;
+  static constexpr int STEP_K = 4, ROWS = Config::wm / 8, COLS = Config::wn / 8;
   double a[2][ROWS], b[2][COLS];
   double acc[ROWS][COLS][2] = {};
 
   // Lane l holds the element at depth l % 4 of row l / 4 of A, and of column l / 4 of B.
-  __device__ void load(int set, Stage& stage, int k) {
+  __device__ void load(int set, ATile& a_tile, BTile& b_tile, int k) {
     const int mn = threadIdx.x % 32 / 4, depth = k + threadIdx.x % 4;
-#pragma unroll
-    for (int i = 0; i < ROWS; ++i) a[set][i] = *element(stage.a, warp_top() + 8 * i + mn, depth);
-#pragma unroll
-    for (int j = 0; j < COLS; ++j) b[set][j] = *element(stage.b, warp_left() + 8 * j + mn, depth);
+    for (int i = 0; i < ROWS; ++i) a[set][i] = *element(a_tile, this->top() + 8 * i + mn, depth);
+    for (int j = 0; j < COLS; ++j) b[set][j] = *element(b_tile, this->left() + 8 * j + mn, depth);
   }
 
   __device__ void multiply(int set) {
 #pragma unroll
-    for (int i = 0; i < ROWS; i += MMA_M / 8) {
+    for (int i = 0; i < ROWS; i += Config::mma_m / 8) {
 #pragma unroll
       for (int j = 0; j < COLS; ++j) {
-        if constexpr (MMA_M == 8) {
+        if constexpr (Config::mma_m == 8) {
           mma_m8n8k4_f64(acc[i][j], a[set][i], b[set][j]);
         } else {
           mma_m16n8k4_f64(acc[i][j], acc[i + 1][j], a[set][i], a[set][i + 1], b[set][j]);
@@ -46,18 +36,32 @@ struct Warp {
     }
   }
 
-  __device__ void spill(Slab<WN>& slab, int row) const {
-#pragma unroll
+  __device__ void to_staging(Staging<double, Config::wn>& staging, int row) const {
     for (int j = 0; j < COLS; ++j) {
-      slab.put(0, 8 * j, acc[row / 8][j][0], acc[row / 8][j][1]);
-      slab.put(8, 8 * j, acc[row / 8 + 1][j][0], acc[row / 8 + 1][j][1]);
+      staging.put(0, 8 * j, acc[row / 8][j][0], acc[row / 8][j][1]);
+      staging.put(8, 8 * j, acc[row / 8 + 1][j][0], acc[row / 8 + 1][j][1]);
     }
   }
 };
 
-#include "last_wave.cuh"
+// ---- The instance. matmul passes the macros; these defaults serve when the file is loaded alone.
+#ifndef TYPE
+#define TYPE F64
+#endif
+#ifndef BM
+constexpr int BM = 64, BN = 64, BK = 16, WM = 32, WN = 32, STAGES = 3;
+constexpr int BLOCKS_PER_SM = 1, MMA_M = 8, STREAM_K = 0;
+#endif
+#include "params.cuh"
 
-extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM) gemm(const Params p) {
-  if constexpr (CUT_LAST_WAVE) return gemm_with_cut_last_wave<Warp>(p);
-  pipelined_gemm<Warp>(p);
+struct Config : CallConfig {
+  static constexpr int bm = BM, bn = BN, bk = BK, wm = WM, wn = WN, stages = STAGES, mma_m = MMA_M;
+  static constexpr bool stream_k = STREAM_K;
+};
+using Output = Epilogue<Config, EPILOGUE>;
+using Kernel = PipelinedGemm<Config, Warp<Config>, Scheduler<Config>, Output>;
+
+extern "C" __global__ void __launch_bounds__(Kernel::THREADS, BLOCKS_PER_SM) gemm(const Params p) {
+  Kernel::run(p);
 }
+EXPORT_GEMM(Config, Output, Kernel::THREADS, Kernel::SHARED_BYTES, {"stages", Kernel::DEPTH});

@@ -20,11 +20,11 @@ struct Question {
 __device__ inline size_t first_index() { return size_t(blockIdx.x) * blockDim.x + threadIdx.x; }
 __device__ inline size_t thread_count() { return size_t(gridDim.x) * blockDim.x; }
 
-extern "C" __global__ void find_largest(Matrix<const int> x, int rows, int cols,
-                                        unsigned* largest) {
+extern "C" __global__ void find_largest(const int* x, long long row_stride, long long col_stride,
+                                        long long rows, long long cols, unsigned* largest) {
   unsigned mine = 0;
-  for (size_t i = first_index(); i < size_t(rows) * cols; i += thread_count())
-    mine = max(mine, unsigned(llabs(*x.at(i / cols, i % cols))));
+  for (long long i = first_index(); i < rows * cols; i += thread_count())
+    mine = max(mine, unsigned(llabs(x[i / cols * row_stride + i % cols * col_stride])));
   if (mine > 0) atomicMax(largest, mine);
 }
 
@@ -59,3 +59,8 @@ extern "C" __global__ void find_overflow(const Question q) {
     atomicOr(&q.findings->overflows, 1);
   }
 }
+EXPORT(find_overflow, MATRIX_FIELDS(Question, a), MATRIX_FIELDS(Question, b),
+       MATRIX_FIELDS(Question, c), FIELD(Question, partial), FIELD(Question, findings),
+       FIELD(Question, m), FIELD(Question, n), FIELD(Question, k), FIELD(Question, slices),
+       FIELD(Question, alpha), FIELD(Question, beta), FIELD(Question, must_stop),
+       FIELD(Findings, overflows));

@@ -1,8 +1,7 @@
-// The loop of registers.cu with its multiply and its add swapped for two other operators.
-
+// The loop of register_tiles.cuh, with its multiply and its add swapped for two other operators.
 #include "operators.cuh"
-#define OWN_KERNEL
-#include "registers.cu"
+#include "scheduler.cuh"
+#include "tropical.cuh"
 
 #ifdef HAS_OPERATORS
 #include "semiring_operators.cuh"  // these three functions, written from a gl.Semiring
@@ -11,8 +10,17 @@ __device__ Acc semiring_zero() { return HIGHEST; }
 __device__ Acc semiring_multiply(Acc a, Acc b) { return plus(a, b); }
 __device__ Acc semiring_add(Acc acc, Acc x) { return minimum(acc, x); }
 #endif
+#ifndef BM  // matmul passes the macros; these defaults serve when the file is loaded alone
+constexpr int BM = 128, BN = 128, BK = 8, WM = 32, WN = 64, TM = 8, TN = 8, BLOCKS_PER_SM = 1;
+constexpr int TROPICAL = 0;  // +1 for min-plus's shortcut, and -1 for max-plus's
+#endif
 
-struct Semiring : MultiplyAdd {
+struct Config : CallConfig {
+  static constexpr int bm = BM, bn = BN, bk = BK, wm = WM, wn = WN, tm = TM, tn = TN;
+  static constexpr int padding = 16 / sizeof(Acc);
+};
+
+struct Semiring : MultiplyAdd<Config> {
   static constexpr int UNROLL = TYPE == F32 ? 4 : 2;  // the other types' steps are long
   __device__ static Acc zero() { return semiring_zero(); }
   __device__ static Acc step(Acc acc, Acc a, Acc b) {
@@ -20,55 +28,11 @@ struct Semiring : MultiplyAdd {
   }
 };
 
-#if TROPICAL && TYPE == F32  // TROPICAL is +1 for min-plus and -1 for max-plus
-#include "float_bits.cuh"
-#elif TROPICAL
-// The checks for an integer infinity cost several instructions a step, and Hopper can add and
-// compare in one. So a block first bets that its values are small, with a stand-in for infinity
-// that cannot overflow. If it meets a large value, it does its tile again with the checks.
-struct SmallIntegers {
-  static constexpr int SIGN = TROPICAL, LIMIT = 1 << 28, FAR = SIGN * (4 * LIMIT - 1);
-  static constexpr int UNROLL = BK;
-  unsigned seen = 0;  // a small value plus LIMIT has no bit from 2·LIMIT up
+using Output = Epilogue<Config>;
+using Kernel = Pick<TROPICAL != 0, RegisterTileGemm<Config, Semiring, Scheduler<Config>, Output>,
+                    TropicalGemm<Config, Semiring, TROPICAL, Scheduler<Config>, Output>>;
 
-  __device__ bool met_large_value() const { return seen >= 2 * LIMIT; }
-  __device__ static int zero() { return FAR; }
-  __device__ int prepare(int x) {
-    if (x == semiring_zero()) return FAR;
-    seen |= unsigned(x) + LIMIT;
-    return x;
-  }
-  __device__ static int step(int acc, int a, int b) {
-    return SIGN > 0 ? __viaddmin_s32(a, b, acc) : __viaddmax_s32(a, b, acc);
-  }
-  // Two small values sum to at most 2·LIMIT, and anything with FAR to more.
-  __device__ static void restore(int& acc) {
-    if (SIGN * acc > 2 * LIMIT) acc = semiring_zero();
-  }
-};
-
-__device__ inline void tropical_loop(const Params& p, const Tile& tile, ThreadTile& thread) {
-  SmallIntegers quick;
-  thread.fill(quick.zero());
-  main_loop(p, tile, thread, quick);
-  if (__syncthreads_or(quick.met_large_value())) {
-    Semiring exact;
-    thread.fill(exact.zero());
-    main_loop(p, tile, thread, exact);
-  } else {
-#pragma unroll
-    for (int i = 0; i < TM * TN; ++i) SmallIntegers::restore(thread.acc[i / TN][i % TN]);
-  }
+extern "C" __global__ void __launch_bounds__(Kernel::THREADS, BLOCKS_PER_SM) gemm(const Params p) {
+  Kernel::run(p);
 }
-#endif
-
-extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM) gemm(const Params p) {
-#if TROPICAL
-  const Tile tile = find_tile<BM, BN>(p, blockIdx.x, blockIdx.y);
-  ThreadTile thread;
-  tropical_loop(p, tile, thread);
-  store_tile(p, tile, thread);
-#else
-  register_tile_gemm<Semiring>(p);
-#endif
-}
+EXPORT_GEMM(Config, Output, Kernel::THREADS, Kernel::SHARED_BYTES);

@@ -1,68 +1,78 @@
-// A matrix times a vector. Each element of A is used once, so there is nothing to tile for: the
-// whole job is to read A at the speed of memory. A block takes BM rows and one column of B.
-#include "claim.cuh"
+// GEMV: a matrix times a vector. Each element of A is used once, so there is nothing to tile for:
+// the whole job is to read A at the speed of memory. A block takes bm rows and one column of B.
 #include "epilogue.cuh"
+#include "scheduler.cuh"
 
-#ifndef BM  // the stage passes its own settings; these serve when the file is loaded alone
-constexpr int BM = 8, A_VECTOR = 1, B_VECTOR = 1;
-#endif
-#ifndef B_IS_ONES  // a product with ones sums the rows of A
-#define B_IS_ONES 0
-#endif
+template <class Config, class Scheduler, class Epilogue>
+struct Gemv {
+  using In = typename Config::In;
+  using Acc = typename Config::Acc;
+  // One load of A brings ROWS×DEPTH elements. Neighbouring threads load neighbours.
+  static constexpr bool BY_K = Config::a_k_major;
+  static constexpr int N = Config::a_vector, ROWS = BY_K ? 1 : N, DEPTH = BY_K ? N : 1;
+  static constexpr int THREADS = 256, THREADS_M = Config::bm / ROWS,
+                       THREADS_K = THREADS / THREADS_M;
+  static_assert(Config::bm % ROWS == 0 && THREADS % THREADS_M == 0 && Config::bm <= THREADS,
+                "BM must be a power of two, of at least one load and at most 256");
 
-// One load of A brings ROWS×DEPTH elements. Neighbouring threads load neighbours.
-constexpr int ROWS = A_K_MAJOR ? 1 : A_VECTOR, DEPTH = A_K_MAJOR ? A_VECTOR : 1;
-constexpr int THREADS = 256, THREADS_M = BM / ROWS, THREADS_K = THREADS / THREADS_M;
-static_assert(BM % ROWS == 0 && THREADS % THREADS_M == 0 && BM <= THREADS,
-              "BM must be a power of two, of at least one load and at most 256");
+  __device__ static Vector<In, DEPTH> load_b(Operand<In> b, const Tile& tile, int k) {
+    auto at = [&](int i) { return b.at(Config::b_k_major, tile.col, k + i); };
+    Vector<In, DEPTH> values;
+    for (int i = 0; i < DEPTH; ++i) values.at[i] = Config::b_is_ones ? In(1.0f) : *at(i);
+    const bool is_vector = !Config::b_is_ones && Config::b_k_major && Config::b_vector >= DEPTH;
+    return is_vector ? load_vector<DEPTH>(at(0)) : values;
+  }
 
-__device__ inline Vector<In, DEPTH> load_b(Operand b, int k, int col) {
-  if (!B_IS_ONES && B_K_MAJOR && B_VECTOR >= DEPTH)
-    return load_vector<DEPTH>(b.data + col * b.pitch + k);
-  Vector<In, DEPTH> values;
-#pragma unroll
-  for (int i = 0; i < DEPTH; ++i)
-    values.at[i] =
-        B_IS_ONES ? In(1.0f) : b.data[B_K_MAJOR ? col * b.pitch + k + i : (k + i) * b.pitch + col];
-  return values;
-}
+  __device__ static void run(const typename Config::Params& p) {
+    __shared__ Acc shares[THREADS_K][Config::bm + 1];
+    const Tile tile = Scheduler{p}.current();
+    const int top = (BY_K ? threadIdx.x / THREADS_K : threadIdx.x % THREADS_M) * ROWS;
+    const int share = BY_K ? threadIdx.x % THREADS_K : threadIdx.x / THREADS_M;
+    const int row = tile.row + top;
 
-extern "C" __global__ void __launch_bounds__(THREADS, 4) gemm(const Params p) {
-  __shared__ Acc shares[THREADS_K][BM + 1];
-  const Tile tile = find_tile<BM, 1>(p, blockIdx.x, claim_slice(p));
-  const int top = (A_K_MAJOR ? threadIdx.x / THREADS_K : threadIdx.x % THREADS_M) * ROWS;
-  const int share = A_K_MAJOR ? threadIdx.x % THREADS_K : threadIdx.x / THREADS_M;
-  const int row = tile.row + top;
-
-  wait_for_earlier_kernels();
-  Acc sums[ROWS] = {};
-  if (row < p.m) {
+    wait_for_earlier_kernels<Config::pdl>();
+    Acc sums[ROWS] = {};
+    if (row < p.m) {
 #pragma unroll 4
-    for (int k = tile.k_begin + share * DEPTH; k < tile.k_end; k += THREADS_K * DEPTH) {
-      const auto a =
-          load_vector<A_VECTOR>(p.a.data + (A_K_MAJOR ? row * p.a.pitch + k : k * p.a.pitch + row));
-      const auto b = load_b(p.b, k, tile.col);
-#pragma unroll
-      for (int i = 0; i < A_VECTOR; ++i) sums[i / DEPTH] += Acc(a.at[i]) * Acc(b.at[i % DEPTH]);
+      for (int k = tile.k_begin + share * DEPTH; k < tile.k_end; k += THREADS_K * DEPTH) {
+        const auto a = load_vector<N>(p.a_of(tile.batch).at(BY_K, row, k));
+        const auto b = load_b(p.b_of(tile.batch), tile, k);
+        for (int i = 0; i < N; ++i) sums[i / DEPTH] += Acc(a.at[i]) * Acc(b.at[i % DEPTH]);
+      }
     }
-  }
-#pragma unroll
-  for (int i = 0; i < ROWS; ++i) shares[share][top + i] = sums[i];
-  __syncthreads();  // every share is in
+    for (int i = 0; i < ROWS; ++i) shares[share][top + i] = sums[i];
+    __syncthreads();  // every share is in
 
-  // Now each row goes to neighbouring lanes, who add up its shares and pool what they find.
-  constexpr int LANES = THREADS / BM < 32 ? THREADS / BM : 32;
-  const int own = threadIdx.x / LANES, lane = threadIdx.x % LANES;
-  Acc total = 0;
-  if (own < BM) {
+    // Now each row goes to neighbouring lanes, who add up its shares and pool what they find.
+    constexpr int LANES = smaller(THREADS / Config::bm, 32);
+    const int own = threadIdx.x / LANES, lane = threadIdx.x % LANES;
+    Acc total = 0;
+    if (own < Config::bm) {
 #pragma unroll
-    for (int i = 0; i < THREADS_K; i += LANES) total += shares[i + lane][own];
-  }
-#pragma unroll
-  for (int apart = LANES / 2; apart > 0; apart /= 2)
-    total += __shfl_xor_sync(0xffffffff, total, apart);
+      for (int i = 0; i < THREADS_K; i += LANES) total += shares[i + lane][own];
+    }
+    for (int apart = LANES / 2; apart > 0; apart /= 2)
+      total += __shfl_xor_sync(0xffffffff, total, apart);
 
-  const Turn turn(p, tile);
-  Run<1> result[1] = {{tile.row + own, tile.col, {total}}};
-  if (own < BM && lane == 0) store_runs(p, tile, result);
+    const Epilogue epilogue{p, tile};
+    Run<Acc, 1> result[1] = {{tile.row + own, tile.col, {total}}};
+    if (own < Config::bm && lane == 0) epilogue.store(result);
+  }
+};
+
+// ---- The instance. matmul passes the macros; these defaults serve when the file is loaded alone.
+#ifndef BM
+constexpr int BM = 8, B_IS_ONES = 0;  // a product with ones sums the rows of A
+#endif
+#include "params.cuh"
+
+struct Config : CallConfig {
+  static constexpr int bm = BM, bn = 1, bk = a_vector, b_is_ones = B_IS_ONES;
+};
+using Output = Epilogue<Config, EPILOGUE>;
+using Kernel = Gemv<Config, Scheduler<Config>, Output>;
+
+extern "C" __global__ void __launch_bounds__(Kernel::THREADS, 4) gemm(const Params p) {
+  Kernel::run(p);
 }
+EXPORT_GEMM(Config, Output, Kernel::THREADS, 0);

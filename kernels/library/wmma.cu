@@ -2,49 +2,34 @@
 // a warp holds between its lanes; which lane holds what is the compiler's secret.
 #include <mma.h>
 
-#ifndef TYPE  // the stage passes its own settings; these serve when the file is loaded alone
-#define TYPE F16
-#endif
-#ifndef BM
-constexpr int BM = 128, BN = 128, BK = 32, WM = 64, WN = 64, STAGES = 3, BLOCKS_PER_SM = 1;
-#endif
-#include "params.cuh"
-#include "shared_tile.cuh"
-
-using ATile = PaddedTile<BM, BK, A_K_MAJOR, 16 / sizeof(In)>;
-using BTile = PaddedTile<BN, BK, B_K_MAJOR, 16 / sizeof(In)>;
 #include "pipeline.cuh"
+#include "scheduler.cuh"
 
 namespace wmma = nvcuda::wmma;
-static_assert(sizeof(In) <= 2 && TYPE != BOOL, "TYPE must be F16, BF16 or INT8");
 
-template <bool ROW_MAJOR>
-struct Order {
-  using Tag = wmma::row_major;
-};
-template <>
-struct Order<false> {
-  using Tag = wmma::col_major;
-};
+template <class Config>
+struct Warp : WarpTile<Config> {
+  using In = typename Config::In;
+  using ATile = PaddedTile<Config::bm, Config::bk, Config::a_k_major, In, 16 / sizeof(In)>;
+  using BTile = PaddedTile<Config::bn, Config::bk, Config::b_k_major, In, 16 / sizeof(In)>;
+  using AOrder = Pick<Config::a_k_major, wmma::col_major, wmma::row_major>;
+  using BOrder = Pick<Config::b_k_major, wmma::row_major, wmma::col_major>;
+  static_assert(sizeof(In) <= 2 && Config::format != BOOL, "TYPE must be F16, BF16 or INT8");
 
-struct Warp {
-  static constexpr int STEP_K = 16, ROWS = WM / 16, COLS = WN / 16;
-  wmma::fragment<wmma::matrix_a, 16, 16, 16, In, Order<A_K_MAJOR>::Tag> a[2][ROWS];
-  wmma::fragment<wmma::matrix_b, 16, 16, 16, In, Order<!B_K_MAJOR>::Tag> b[2][COLS];
-  wmma::fragment<wmma::accumulator, 16, 16, 16, Acc> acc[ROWS][COLS];
+  static constexpr int STEP_K = 16, ROWS = Config::wm / 16, COLS = Config::wn / 16;
+  wmma::fragment<wmma::matrix_a, 16, 16, 16, In, AOrder> a[2][ROWS];
+  wmma::fragment<wmma::matrix_b, 16, 16, 16, In, BOrder> b[2][COLS];
+  wmma::fragment<wmma::accumulator, 16, 16, 16, typename Config::Acc> acc[ROWS][COLS];
 
   __device__ Warp() {
-#pragma unroll
     for (int i = 0; i < ROWS * COLS; ++i) wmma::fill_fragment(acc[i / COLS][i % COLS], 0);
   }
 
-  __device__ void load(int set, Stage& stage, int k) {
-#pragma unroll
+  __device__ void load(int set, ATile& a_tile, BTile& b_tile, int k) {
     for (int i = 0; i < ROWS; ++i)
-      wmma::load_matrix_sync(a[set][i], element(stage.a, warp_top() + 16 * i, k), ATile::PITCH);
-#pragma unroll
+      wmma::load_matrix_sync(a[set][i], element(a_tile, this->top() + 16 * i, k), ATile::LD);
     for (int j = 0; j < COLS; ++j)
-      wmma::load_matrix_sync(b[set][j], element(stage.b, warp_left() + 16 * j, k), BTile::PITCH);
+      wmma::load_matrix_sync(b[set][j], element(b_tile, this->left() + 16 * j, k), BTile::LD);
   }
 
   __device__ void multiply(int set) {
@@ -55,14 +40,29 @@ struct Warp {
     }
   }
 
-  __device__ void spill(Slab<WN>& slab, int row) const {
-#pragma unroll
+  __device__ void to_staging(Staging<typename Config::Acc, Config::wn>& staging, int row) const {
     for (int j = 0; j < COLS; ++j)
-      wmma::store_matrix_sync(&slab.values[0][16 * j], acc[row / 16][j], slab.PITCH,
+      wmma::store_matrix_sync(&staging.values[0][16 * j], acc[row / 16][j], staging.LD,
                               wmma::mem_row_major);
   }
 };
 
-extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM) gemm(const Params p) {
-  pipelined_gemm<Warp>(p);
+// ---- The instance. matmul passes the macros; these defaults serve when the file is loaded alone.
+#ifndef TYPE
+#define TYPE F16
+#endif
+#ifndef BM
+constexpr int BM = 128, BN = 128, BK = 32, WM = 64, WN = 64, STAGES = 3, BLOCKS_PER_SM = 1;
+#endif
+#include "params.cuh"
+
+struct Config : CallConfig {
+  static constexpr int bm = BM, bn = BN, bk = BK, wm = WM, wn = WN, stages = STAGES;
+};
+using Output = Epilogue<Config, EPILOGUE>;
+using Kernel = PipelinedGemm<Config, Warp<Config>, Scheduler<Config>, Output>;
+
+extern "C" __global__ void __launch_bounds__(Kernel::THREADS, BLOCKS_PER_SM) gemm(const Params p) {
+  Kernel::run(p);
 }
+EXPORT_GEMM(Config, Output, Kernel::THREADS, Kernel::SHARED_BYTES, {"stages", Kernel::DEPTH});

@@ -35,7 +35,7 @@ def test_examples_run(page, tmp_path, monkeypatch, run_python):
         language, code = block.groups()
         if named := FILE_NAME.match(code):
             path = tmp_path / named[1]
-            path.parent.mkdir(exist_ok=True)
+            path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(code, encoding="utf-8")
         elif language == "python" and ("import torch" not in code or find_spec("torch")):
             in_place = "\n" * text.count("\n", 0, block.start(2)) + code  # for true line numbers

@@ -128,7 +128,7 @@ def test_a_file_loaded_alone_has_the_type_that_was_asked_for(file):
     assert ".f16.f16" in runtime.build(file, "sm_90a").ptx
 
 
-@pytest.mark.parametrize("file", ["mma", "hopper", "wmma", "dmma", "dp4a", "wgmma_plain"])
+@pytest.mark.parametrize("file", ["mma", "hopper", "wmma", "dmma", "dp4a"])
 def test_a_type_that_a_file_cannot_multiply_is_refused(file):
     with pytest.raises(gl.CompileError, match=r"TYPE|F32"):
         runtime.build(f"{file}.cu", "sm_90a", {"TYPE": "F32"})

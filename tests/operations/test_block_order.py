@@ -44,8 +44,13 @@ def test_serial_split_k_finishes(last_block_first, stage, settings):
     gl.check_sums(sums, a, b)
 
 
+UNCLAIMED = "struct Unclaimed : Config { static constexpr bool serial_split = 0; };\nusing Output"
+
+
 def test_a_kernel_that_takes_its_slice_by_its_index_does_not(last_block_first):
-    by_index = gl.edited("registers.cu", {"claim_slice(p)": "blockIdx.y"})
+    by_index = gl.edited(
+        "registers.cu", {"Scheduler<Config>": "Scheduler<Unclaimed>", "using Output": UNCLAIMED}
+    )
     serial = small("registers").variant(file=by_index, SERIAL_SPLIT=1)
     with pytest.raises(gl.KernelError, match="deadlock"):
         gl.matmul(*gl.operands(8, 8, 64), stage=serial, split_k=2)

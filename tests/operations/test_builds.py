@@ -1,11 +1,12 @@
 """Every kernel builds for every architecture that it claims."""
 
+import random
+
 import pytest
 
 import gemmlab as gl
 from gemmlab import runtime
-from gemmlab.operations.choosing import choose
-from gemmlab.operations.planning import defines_for
+from gemmlab.operations.choosing import ranked_choices
 from gemmlab.operations.product import DTYPES, Product, Slot, View
 
 CAPABILITIES = (75, 80, 86, 89, 90, 120)
@@ -20,8 +21,9 @@ def test_stages_build(stage, capability):
     for type in types[:1] if stage.name in ("registers", "thin") else types:
         a, b = (View(slot, DTYPES[type], 32, 32, 32, 1) for slot in (Slot.A, Slot.B))
         d = View(Slot.D, DTYPES["int32" if type == "int8" else type], 32, 32, 32, 1)
-        defines = defines_for(choose(Product(type, a, b, None, d), stage, 1, device))
-        assert runtime.build(stage.file, device.arch, defines).cubin
+        _, choice = ranked_choices(Product(type, a, b, None, d), stage, 1, device)[0]
+        built = runtime.build(stage.file, device.arch, *stage.macros_and_headers(choice))
+        assert built.cubin and "warning" not in built.log
 
 
 def oldest_capability(path):
@@ -39,3 +41,15 @@ def test_each_file_builds_alone(path):
     only_hopper = declared or "sm_90" in opening
     for capability in [90] if only_hopper else [c for c in CAPABILITIES if c >= oldest]:
         assert runtime.build(path, runtime.Device("any", capability, 1, 1, 1).arch).cubin
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_headers_include_in_any_order_and_read_no_macro(seed, cuda_file):
+    names = sorted(path.name for path in runtime.course_folder("kernels").rglob("*.cuh"))
+    random.Random(seed).shuffle(names)
+    assert gl.load(cuda_file("".join(f'#include "{name}"\n' for name in names))).ptx
+    # Only params.cuh turns macros into a config, and only operators.cuh needs the call's types.
+    for name in names[seed::3]:
+        reads_macros = name in ("params.cuh", "operators.cuh")
+        nonsense = dict.fromkeys(["TYPE", "BM", "BN", "BK", "STAGES", "A_K_MAJOR", "HAS_C"], "@")
+        assert gl.load(cuda_file(f'#include "{name}"\n'), {} if reads_macros else nonsense).ptx

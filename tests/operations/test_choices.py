@@ -20,19 +20,18 @@ def plan(m, n, k, stage=None):
 def test_a_persistent_grid_has_no_more_blocks_than_its_rounds_need(tiles, blocks):
     stage = gl.STAGES["hopper"].variant(BM=64, BN=64, CLUSTER=2)
     (step,) = plan(64 * tiles, 64, 64, stage).steps
-    assert f": {blocks} blocks" in step.description
+    assert step.grid == (blocks, 1)
 
 
 @pytest.mark.parametrize(
-    ("tiles", "k", "invites"),
+    ("tiles", "k", "launches"),
     [(60, 4096, True), (160, 4096, False), (80, 256, True), (128, 4096, True), (128, 4095, False)],
 )
-def test_the_next_kernel_is_invited_unless_that_would_cost_the_cache(tiles, k, invites):
+def test_dependents_are_launched_unless_that_would_cost_the_cache(tiles, k, launches):
     stage = gl.STAGES["hopper"].variant(BM=64, BN=64, CLUSTER=1, EARLY_START=1)
-    assert plan(64 * tiles, 64, k, stage).defines.get("INVITE_NEXT", 0) == invites
+    assert plan(64 * tiles, 64, k, stage).defines.get("LAUNCH_DEPENDENTS", 0) == launches
 
 
 def test_a_few_rows_are_not_shared_out_to_a_crowd_of_narrow_tiles():
     (step,) = plan(16, 2064, 752).steps
-    blocks = int(step.description.split(": ")[1].split()[0])
-    assert blocks < 2064 / 32
+    assert step.grid[0] < 2064 / 32

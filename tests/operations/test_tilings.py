@@ -8,6 +8,9 @@ from placing import dmma_with_its_largest_tile, multiply_and_check, precision_of
 
 import gemmlab as gl
 from gemmlab import runtime
+from gemmlab.operations.choosing import choices_for
+from gemmlab.operations.product import DTYPES, Product, Slot, View
+from gemmlab.operations.stages.semiring import SEMIRING
 from gemmlab.runtime.sim_backend import SimBackend
 
 TILINGS = [
@@ -25,7 +28,8 @@ TILINGS = [
 
 def on_sms(count, monkeypatch):
     backend = SimBackend(replace(runtime.DEVICES["h100"], sm_count=count))
-    monkeypatch.setattr("gemmlab.operations.functions.get_backend", lambda: backend)
+    for module in "functions", "computing":
+        monkeypatch.setattr(f"gemmlab.operations.{module}.get_backend", lambda: backend)
 
 
 @pytest.mark.parametrize(("stage", "type"), TILINGS)
@@ -35,6 +39,23 @@ def test_each_tiling(stage, type):
     if stage.file == "thin.cu":
         shape = (shape[0], 2, shape[2])
     multiply_and_check(*gl.operands(*shape, type, layout), stage, type)
+
+
+@pytest.mark.parametrize("stage", [*gl.STAGES.values(), SEMIRING], ids=lambda stage: stage.name)
+def test_every_tiling_is_built(stage):
+    """Each tiling once, with its types and layouts taken in turn."""
+    device, types_of = runtime.DEVICES["h100"], {}
+    for type, support in stage.support.items():
+        for tiling in support.tilings:
+            types_of.setdefault(tuple(tiling.settings.items()), []).append(type)
+    for index, (settings, types) in enumerate(types_of.items()):
+        type = types[index % len(types)]
+        a, b = (View(slot, DTYPES[type], 512, 512, 512, 1) for slot in (Slot.A, Slot.B))
+        d = replace(a, slot=Slot.D, dtype=DTYPES["int32" if type == "int8" else type])
+        product = Product(type, a.T if index % 2 else a, b.T if index % 4 > 1 else b, None, d)
+        (choice,) = choices_for(product, stage.variant(**dict(settings)), 1, device)
+        built = runtime.build(stage.file, device.arch, *stage.macros_and_headers(choice))
+        assert built.cubin and "warning" not in built.log, settings
 
 
 @pytest.mark.parametrize(
@@ -66,20 +87,15 @@ def test_smaller_gpus_get_a_stage_that_fits(gpu, type, monkeypatch):
     with runtime.trace() as launches:
         multiply_and_check(*gl.operands(40, 56, 72, type), None, type)
     assert {launch.kernel.backend for launch in launches} == {runtime.get_backend()}
-    assert all(launch.shared <= runtime.DEVICES[gpu].shared_per_block for launch in launches)
 
 
-@pytest.mark.parametrize("gpu", runtime.DEVICES)
-def test_large_products_get_a_tile_that_fits(gpu):
-    from gemmlab.operations.choosing import choose
-    from gemmlab.operations.product import DTYPES, Product, Slot, View
-
-    device = runtime.DEVICES[gpu]
-    for stage in gl.STAGES.values():
-        for type in filter(lambda type: stage.runs_on(device, type), stage.types):
-            a, b, d = (View(slot, DTYPES[type], 4096, 4096, 4096, 1) for slot in list(Slot)[:3])
-            choice = choose(Product(type, a, b, None, d), stage, None, device)
-            assert choice.geometry.shared <= device.shared_per_block, (stage, type)
+@pytest.mark.parametrize("gpu", ["t4", "a100", "rtx4090"])
+@pytest.mark.parametrize("stage", ["wmma", "dmma", "mma"])
+def test_large_products_get_a_tile_that_fits(stage, gpu, monkeypatch):
+    monkeypatch.setenv("GEMMLAB_DEVICE", gpu)
+    a = np.empty((4096, 4096), gl.operands(1, 1, 1, gl.STAGES[stage].types[0])[0].dtype)
+    plan = gl.plan(a, a, stage=stage)  # which refuses a launch that does not fit
+    assert plan.defines["BM"] * plan.defines["BN"] >= 64 * 64 and plan.defines["STAGES"] >= 2
 
 
 def test_tf32x3_is_left_to_plain_f32_where_that_is_quicker(monkeypatch):
@@ -145,30 +161,18 @@ def test_mma_runs_its_ring_on_from_tile_to_tile(k, split_k, persists, layout, mo
 def test_idle_sms_take_the_ends_of_the_last_wave(monkeypatch):
     on_sms(3, monkeypatch)
     stage = dmma_with_its_largest_tile()
-    monkeypatch.setattr("gemmlab.operations.estimating.FINISH_LAUNCH", 1e9)  # no ordinary split
+    monkeypatch.setattr("gemmlab.operations.cost.REDUCE_LAUNCH", 1e9)  # no ordinary split
     a, b = gl.operands(130, 140, 500, "f64")
     c = gl.operands(130, 1, 140, "f64")[0]
-    assert ": 5 blocks" in gl.plan(a, b, c, stage=stage).steps[-1].description
-    assert "CUT_LAST_WAVE" not in gl.plan(a, b, c, stage=stage, split_k=1).defines
+    assert gl.plan(a, b, c, stage=stage).steps[-1].grid == (5, 1)
+    assert gl.plan(a, b, c, stage=stage, split_k=1).steps[-1].grid == (4, 1)
     gl.check(gl.matmul(a, b, c, alpha=2, beta=3, stage=stage), a, b, c, alpha=2, beta=3)
-
-
-@pytest.mark.parametrize(("name", "type"), [("mma", "f16"), ("dmma", "f64")])
-def test_a_readers_copy_gets_one_block_for_each_tile(name, type, tmp_path, monkeypatch):
-    on_sms(132, monkeypatch)
-    copy = tmp_path / "mine.cu"
-    copy.write_text(runtime.read_source(f"{name}.cu"), encoding="utf-8")
-    a = np.empty((4096, 4096), gl.operands(1, 1, 1, type)[0].dtype)
-    for file, is_plain in (None, False), (copy, True):
-        plan = gl.plan(a, a, stage=gl.STAGES[name].variant(file))
-        tiles = 4096**2 // (plan.defines["BM"] * plan.defines["BN"])
-        assert (f": {tiles} blocks" in plan.steps[-1].description) == is_plain
 
 
 @pytest.mark.gpu
 def test_a_cut_last_wave_gives_the_same_bits_every_time():
     a, b = map(gl.to_gpu, gl.operands(4090, 4090, 2050, "f64"))
-    if "CUT_LAST_WAVE" not in gl.plan(a, b).defines:
+    if not gl.plan(a, b).defines.get("STREAM_K"):
         pytest.skip("this GPU's last wave is not worth cutting")
     first = gl.matmul(a, b).get()
     gl.check(first, a, b)

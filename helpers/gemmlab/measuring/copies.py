@@ -9,8 +9,9 @@ import numpy as np
 
 from gemmlab import runtime
 from gemmlab.measuring.workload import THREADS, kernel
-from gemmlab.operations import steps
-from gemmlab.operations.product import VECTOR_BYTES, Slot, View, ceil_div, type_name
+from gemmlab.operations.packing import PackJob, add_jobs
+from gemmlab.operations.product import VECTOR_BYTES, Slot, View, ceil_div
+from gemmlab.operations.steps import Steps
 
 Call = Callable[[Any], Any]  # takes a stream
 
@@ -32,15 +33,13 @@ def packer(pairs: list[tuple[Any, Any]]) -> Call:
         (rows, columns), size = source.shape, source.dtype.itemsize
         view = View(slots[0], source.dtype, rows, columns, *(s // size for s in source.strides))
         corner = replace(view, slot=slots[1], row_stride=target.shape[1], col_stride=1)
-        jobs.append(steps.PackJob(view, corner, split=False))
-    defines = {"TYPE": type_name(jobs[0].source.dtype).upper()}
-    pack = runtime.load("pack.cu", defines, runtime.get_backend()).get_function("pack")
-    grid = (sum(job.blocks for job in jobs),)
-    step = steps.launch_step(pack, grid, (THREADS,), 0, steps.pack_arguments(jobs))
+        jobs.append(PackJob(view, corner))
+    steps = Steps(runtime.get_backend())
+    add_jobs(steps, jobs, {})
 
     def call(stream: Any) -> None:
         addresses = tuple(int(x.ptr) for pair in pairs for x in pair)
-        step.run(addresses, 1, 0, runtime.as_stream(stream))
+        steps.run(addresses, 1, 0, runtime.as_stream(stream))
 
     return call
 

@@ -8,33 +8,25 @@ import numpy as np
 from gemmlab import runtime
 from gemmlab.runtime import Backend, as_stream, get_backend, keep_while_in_use, kind_of
 
-from .examining import Examined, examine
-from .request import Request
+from .call import Array, Call
+from .exports import Addresses
+from .request import Request, examine
 
-Array = Any  # of numpy, PyCUDA, PyTorch, CuPy or the simulator, or one that offers DLPack
 LARGEST_F32 = float(np.finfo(np.float32).max)
 
 
-def compute(
-    arrays: tuple[Any, ...],
-    alpha: Any,
-    beta: Any,
-    options: tuple[Any, ...],
-    stream: Any,
-    backend: Backend | None = None,
-) -> tuple[Array, Array]:
-    """D and the sums along K, if there are any, given a, b, c and out."""
+def compute(call: Call, backend: Backend | None = None) -> tuple[Array, Array]:
+    """D, and the sums along K if there are any."""
     try:
-        examined = examine(backend or get_backend(), arrays, alpha, beta, options)
+        request, addresses = examine(call, backend or get_backend())
     except TypeError:
-        if not any(map(runtime.is_foreign, arrays)):
+        if not any(map(runtime.is_foreign, call[:4])):
             raise
-        examined = None
-    if examined is None:
-        return _compute_on_borrowed(arrays, alpha, beta, options, stream)
-    request, kinds, _, reachable, with_streams = examined
-    if stream is None:
-        for kind in with_streams:
+        request = None
+    if request is None:
+        return _compute_on_borrowed(call)
+    if (stream := call.stream) is None:
+        for kind in request.kinds_with_streams:
             if stream := kind.current_stream():
                 break
     is_default = stream is None
@@ -42,86 +34,68 @@ def compute(
         stream = as_stream(stream)
 
     try:
-        if not reachable:
-            return _compute_on_copies(arrays, alpha, beta, options, stream, request)
-        results = _launch(examined, arrays[0], arrays[3], alpha, beta, stream)
+        if not request.is_reachable:
+            return _compute_on_copies(call, request, stream)
+        results = _launch(call, request, addresses, stream)
     except ValueError as error:
         runtime.suggest_size(error, M=request.shape[0], N=request.shape[1], K=request.product.k)
         raise
     if not is_default:
-        keep_while_in_use(arrays, kinds, stream)
+        keep_while_in_use(call[:4], request.kinds, stream)
     return results
 
 
-def _launch(
-    examined: Examined, a: Array, out: Array | None, alpha: Any, beta: Any, stream: Any
-) -> tuple[Array, Array]:
-    request, kinds, (at_a, at_b, at_c, at_out), _, _ = examined
+def _launch(call: Call, request: Request, addresses: Addresses, stream: Any) -> tuple[Array, Array]:
+    a, out, (at_a, at_b, at_c, at_out) = call.a, call.out, addresses
     if request.is_scaled:
-        alpha, beta = _scale("alpha", alpha, request), _scale("beta", beta, request)
+        alpha, beta = _scale("alpha", call.alpha, request), _scale("beta", call.beta, request)
     else:
         alpha, beta = 1, 0
-    plan, kind, sums, at_sums = request.plan, kinds[0], None, 0
+    plan, kind, sums, at_sums = request.plan, request.kind, None, 0
     if request.may_wrap:
         # What a reader's epilogue makes of the sums is the reader's own arithmetic.
-        scales: tuple[int, int] = (1, 0) if request.has_own_epilogue else (alpha, beta)
+        scales = (1, 0) if request.has_own_epilogue else (int(alpha), int(beta))
         lend = partial(kind.scratch, a, stream=stream)
-        request.overflow_guard.check((at_a, at_b, at_c, at_out), *scales, stream, lend)
+        request.overflow_guard.check(addresses, *scales, stream, lend)
     if out is None:
         out = kind.empty(a, request.shape, request.dtype, stream)
         at_out = kind.address(out)
     if request.sums_shape:
         sums = kind.empty(a, request.sums_shape, request.sums_dtype, stream)
         at_sums = kind.address(sums)
-    workspace = plan.workspace_bytes and kind.scratch(a, plan.workspace_bytes, stream)
-    addresses = at_a, at_b, at_c, at_out, at_sums, workspace and workspace.address
-    plan.run(addresses, alpha, beta, stream)
+    workspace = kind.scratch(a, plan.workspace_bytes, stream) if plan.workspace_bytes else None
+    slots = at_a, at_b, at_c, at_out, at_sums, workspace.address if workspace else 0
+    for step in plan.steps:
+        step.run(slots, alpha, beta, stream)
     return out, sums
 
 
-def _compute_on_borrowed(
-    arrays: tuple[Any, ...], alpha: Any, beta: Any, options: tuple[Any, ...], stream: Any
-) -> tuple[Array, Array]:
-    a, out = arrays[0], arrays[3]
-    borrowed = (*map(runtime.borrow, arrays[:3]), runtime.borrow(out, to_write=True))
-    d, sums = compute(borrowed, alpha, beta, options, stream)
+def _compute_on_borrowed(call: Call) -> tuple[Array, Array]:
+    a, b, c = map(runtime.borrow, call[:3])
+    d, sums = compute(call._replace(a=a, b=b, c=c, out=runtime.borrow(call.out, to_write=True)))
     if (kind := kind_of(d)).memory == "gpu":
         kind.backend.synchronize()  # their library knows nothing of our stream
-    d = runtime.hand_over(d, a) if out is None else out
-    return d, None if sums is None else runtime.hand_over(sums, a)
+    d = runtime.hand_over(d, call.a) if call.out is None else call.out
+    return d, None if sums is None else runtime.hand_over(sums, call.a)
 
 
-def _moved(arrays: tuple[Any, ...], request: Request) -> tuple[Any, ...]:
-    """The arrays where the request's kernels can reach them. A result made there is row-major."""
-    a, b, c, out = arrays
-    backend = request.backend
+def _compute_on_copies(call: Call, request: Request, stream: Any) -> tuple[Array, Array]:
+    """Move the arrays to where the kernels can reach them. A result made there is row-major."""
+    a, out, backend = call.a, call.out, request.backend
     made_in_place = kind_of(a if out is None else out).memory == backend.name
-    return (
-        runtime.to_backend(a, backend),
-        runtime.to_backend(b, backend),
-        request.product.c and runtime.to_backend(c, backend),
-        out if made_in_place else backend.temporary(request.shape, request.dtype, "C"),
+    moved = call._replace(
+        a=runtime.to_backend(a, backend),
+        b=runtime.to_backend(call.b, backend),
+        c=request.product.c and runtime.to_backend(call.c, backend),
+        out=out if made_in_place else backend.temporary(request.shape, request.dtype, "C"),
     )
-
-
-def _compute_on_copies(
-    arrays: tuple[Any, ...],
-    alpha: Any,
-    beta: Any,
-    options: tuple[Any, ...],
-    stream: Any,
-    request: Request,
-) -> tuple[Array, Array]:
-    a, out, backend = arrays[0], arrays[3], request.backend
-    moved = _moved(arrays, request)
-    examined = examine(backend, moved, alpha, beta, options)
     try:
-        d, sums = _launch(examined, moved[0], moved[3], alpha, beta, stream)
+        d, sums = _launch(moved, *examine(moved, backend), stream)
     finally:
         backend.synchronize()  # the copies are about to be freed
 
     def deliver(result: Array, target: Array | None) -> Array:
-        if target is None and moved[0] is a:
+        if target is None and moved.a is a:
             return result
         if target is None and isinstance(a, np.ndarray):
             return runtime.to_host(result)
@@ -137,7 +111,7 @@ def _compute_on_copies(
 def _scale(name: str, value: Any, request: Request) -> float:
     """alpha or beta, in the type that the kernel sums in."""
     number = float(value)
-    if request.is_integer:
+    if request.sums_dtype.kind == "i":
         if not (number.is_integer() and -(2**31) <= number < 2**31):
             raise ValueError(
                 f"int8 is summed in integers, so {name} must be an int32, not {value!r}"

@@ -7,11 +7,14 @@ from typing import Any
 
 from gemmlab.runtime import borrow, get_backend
 
-from .computing import Array, compute
-from .examining import examine
+from .call import Array, Call, Options
+from .computing import compute
 from .planning import Plan
+from .request import examine
 from .semirings import SEMIRINGS, Semiring
 from .stage import Stage
+
+_NO_OPTIONS = Options()
 
 
 def matmul(
@@ -35,8 +38,10 @@ def matmul(
     `precision` lets f32 use tensor cores: "tf32" is quick and rough, "tf32x3" as good as f32.
     Without `stage` and `split_k`, the quickest ones for this GPU and this shape are chosen.
     """
-    options = (out_dtype, stage, precision, split_k, None, None)  # an Options, but quicker made
-    return _call((a, b, c, out), alpha, beta, options, stream)[0]
+    is_plain = out_dtype is stage is precision is split_k is None
+    options = _NO_OPTIONS if is_plain else Options(out_dtype, stage, precision, split_k)
+    beta = 0 if c is beta is None else _beta(c, beta)
+    return _dispatch(Call(a, b, c, out, alpha, beta, options, stream))[0]
 
 
 def matmul_reduce_k(
@@ -58,16 +63,15 @@ def matmul_reduce_k(
 
     The sums are f32 (f64 for f64), and are not scaled by `alpha`.
     """
-    options = (out_dtype, stage, precision, split_k, _operand(operand), None)
-    return _call((a, b, c, out), alpha, beta, options, stream)
+    options = Options(out_dtype, stage, precision, split_k, _operand(operand))
+    return _dispatch(Call(a, b, c, out, alpha, _beta(c, beta), options, stream))
 
 
 def semiring_matmul(
     a: Array, b: Array, semiring: str | Semiring, *, out: Array | None = None, stream: Any = None
 ) -> Array:
     """The product of `a` and `b` with other operators: a name in `SEMIRINGS`, or a `Semiring`."""
-    options = (None, None, None, None, None, _semiring(semiring))
-    return _call((a, b, None, out), 1, None, options, stream)[0]
+    return _dispatch(Call(a, b, None, out, 1, 0, Options(semiring=_semiring(semiring)), stream))[0]
 
 
 def plan(
@@ -89,34 +93,30 @@ def plan(
 
     With `operand` it is the plan of `matmul_reduce_k`, and with `semiring` of `semiring_matmul`.
     """
-    sums, operators = operand and _operand(operand), semiring and _semiring(semiring)
+    sums, operators = operand and _operand(operand), _semiring(semiring) if semiring else None
     if semiring and (c is not None or alpha != 1 or any((operand, stage, precision, split_k))):
         raise ValueError("a semiring product takes no option but out")
-    options = (out_dtype, stage, precision, split_k, sums, operators)
-    arrays = tuple(map(borrow, (a, b, c, out)))
-    request, kinds, *_ = examine(get_backend(), arrays, alpha, _beta(c, beta), options)
-    elsewhere = [kind and kind.memory != request.backend.name for kind in kinds]
-    return request.on_copies(elsewhere).plan
+    options = Options(out_dtype, stage, precision, split_k, sums, operators)
+    a, b, c, out = map(borrow, (a, b, c, out))
+    request, _ = examine(Call(a, b, c, out, alpha, _beta(c, beta), options), get_backend())
+    return request.on_copies().plan
 
 
-def _call(
-    arrays: tuple[Any, ...], alpha: Any, beta: Any, options: tuple[Any, ...], stream: Any
-) -> tuple[Array, Array]:
-    beta = _beta(arrays[2], beta)
+def _dispatch(call: Call) -> tuple[Array, Array]:
     if (torch := sys.modules.get("torch")) is None:
-        return compute(arrays, alpha, beta, options, stream)
+        return compute(call)
     if torch.compiler.is_compiling() or torch._C._is_tracing():
         from .pytorch import compiled
 
-        return compiled.call(arrays, alpha, beta, options, stream)
-    return _eager_call()(arrays, alpha, beta, options, stream)
+        return compiled.run(call)
+    return _eager()(call)
 
 
 @cache
-def _eager_call() -> Callable[..., tuple[Array, Array]]:
+def _eager() -> Callable[[Call], tuple[Array, Array]]:
     from .pytorch import eager
 
-    return eager.call
+    return eager.run
 
 
 def _beta(c: Array | None, beta: Any) -> Any:

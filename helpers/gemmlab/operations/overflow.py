@@ -3,14 +3,14 @@
 import struct
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 
-from gemmlab.runtime import Backend, Kernel, load
+from gemmlab.runtime import Backend, load
 from gemmlab.runtime.backend import Scratch, Stream
 
+from .exports import Addresses, Exports, Packer, Value, exports_of, matrix_fields
 from .planning import Plan, make_plan
 from .product import DTYPES, Product, Slot, View, ceil_div
-from .steps import Addresses
 
 INT32_RANGE = 2**31
 LARGEST_INT8_TERM = 128 * 128
@@ -20,10 +20,11 @@ FINDINGS_BYTES = 256  # the Findings struct, and room to keep what follows align
 
 
 class OverflowGuard:
-    """Launches kernels/overflow.cu for one product, when the types alone cannot rule it out."""
+    """Launches overflow.cu for one product, when the types alone cannot rule it out."""
 
     def __init__(self, product: Product, backend: Backend) -> None:
         self.product, self.backend = product, backend
+        self._question = cache(self._make_question)
 
     def check(
         self, at: Addresses, alpha: int, beta: int, stream: Stream, lend: Callable[[int], Scratch]
@@ -50,11 +51,10 @@ class OverflowGuard:
             plan.run((at[Slot.A], at[Slot.B], 0, target, 0, room.address), 1, 0, stream)
 
         in_graph = self.backend.is_capturing(stream)
-        matrices = b"".join(_matrix(x, at) for x in (product.a, product.b, product.c or product.d))
-        numbers = product.m, product.n, product.k, len(slices), alpha, beta, in_graph
-        question = matrices + struct.pack("2Q 7i 4x", partial, findings, *numbers)
+        question = self._question(len(slices), in_graph)((*at, 0, findings), alpha, beta)
         self._launch("find_overflow", product.m * product.n, [question], stream)
-        if not in_graph and self.backend.read_after(findings + 12, 4, stream).any():
+        verdict = findings + self._exports["Findings.overflows"]
+        if not in_graph and self.backend.read_after(verdict, 4, stream).any():
             raise OverflowError(
                 "some elements of the result do not fit an int32. Use a smaller alpha, beta or c, "
                 "cut K into parts and add their results as int64, or multiply in floating point."
@@ -69,20 +69,29 @@ class OverflowGuard:
         return [make_plan(part, None, None, self.backend) for part in parts]
 
     @cached_property
-    def _kernels(self) -> dict[str, Kernel]:
+    def _exports(self) -> Exports:
         module = load("overflow.cu", {"TYPE": self.product.type.upper()}, self.backend)
-        return {kernel.name: kernel for kernel in module.kernels}
+        return exports_of(module, "find_overflow")
+
+    def _make_question(self, slices: int, must_stop: bool) -> Packer:
+        product, findings = self.product, replace(self.product.d, slot=Slot.WORKSPACE)
+        values: dict[str, Value] = {
+            **matrix_fields("a", product.a),
+            **matrix_fields("b", product.b),
+            **matrix_fields("c", product.c or product.d),
+            **{"findings": findings, "partial": replace(findings, offset=FINDINGS_BYTES)},
+            **{"m": product.m, "n": product.n, "k": product.k},
+            **{"slices": slices, "must_stop": must_stop},
+        }
+        (parameter,) = self._exports.module.get_function("find_overflow").signature.parameters
+        return self._exports.packer("Question", parameter.size, values)
 
     def _find_largest(self, view: View, at: Addresses, result: int, stream: Stream) -> None:
         rows, cols = view.rows if view.row_stride else 1, view.cols if view.col_stride else 1
-        sizes = struct.pack("i", rows), struct.pack("i", cols)
-        params = [_matrix(view, at), *sizes, struct.pack("Q", result)]
+        values = view.address(at), view.row_stride, view.col_stride, rows, cols, result
+        params = [struct.pack("q", value) for value in values]
         self._launch("find_largest", rows * cols, params, stream)
 
     def _launch(self, name: str, elements: int, params: list[bytes], stream: Stream) -> None:
         blocks = min(ceil_div(elements, THREADS), 4 * self.backend.device.sm_count)
-        self._kernels[name].prepare(blocks, THREADS)(params, stream)
-
-
-def _matrix(view: View, at: Addresses) -> bytes:
-    return struct.pack("Qqq", at[view.slot], view.row_stride, view.col_stride)
+        self._exports.module.get_function(name).prepare(blocks, THREADS)(params, stream)

@@ -77,10 +77,13 @@ class View:
         return self.rows * self.cols * self.dtype.itemsize
 
     @property
-    def pitch(self) -> int:
-        """The distance between rows. A single row has none, so it gets a convenient one."""
+    def ld(self) -> int:
+        """The leading dimension. A single row has none, so it gets a convenient one."""
         vector = VECTOR_BYTES // self.dtype.itemsize
         return self.row_stride if self.rows > 1 else round_up(self.cols, vector)
+
+    def address(self, slots: tuple[int, ...]) -> int:
+        return slots[self.slot] + self.offset
 
     def columns(self, start: int, stop: int) -> "View":
         skipped = start * self.col_stride * self.dtype.itemsize
@@ -88,7 +91,7 @@ class View:
 
     def rows_aligned(self, nbytes: int) -> bool:
         """Whether each row is a run of neighbours that starts on a multiple of `nbytes`."""
-        starts = (self.misalignment + self.offset) | self.pitch * self.dtype.itemsize
+        starts = (self.misalignment + self.offset) | self.ld * self.dtype.itemsize
         return (self.col_stride == 1 or self.cols == 1) and starts % nbytes == 0
 
     def rows_are_vectors(self, nbytes: int = VECTOR_BYTES) -> bool:
@@ -124,6 +127,10 @@ class Product:
     @property
     def k(self) -> int:
         return self.a.cols
+
+    @property
+    def sum_count(self) -> int:
+        return {"a": self.m, "b": self.n, None: 0}[self.sums]
 
     @property
     def T(self) -> "Product":

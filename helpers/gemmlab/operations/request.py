@@ -1,56 +1,45 @@
-"""Checking a call's arrays and options, once for each combination of them."""
+"""From a call to a checked request. A loop that repeats a call pays for the checks once."""
 
-import operator
-from collections.abc import Sequence
+import numbers
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from gemmlab.runtime import Backend, announce, copy_order, fallback_backend, span
+from gemmlab import runtime
+from gemmlab.runtime import Backend, kind_of
 
-from .choosing import MAX_SLICES
+from . import rules
+from .call import Array, Call, Options
+from .exports import Addresses
 from .overflow import OverflowGuard
 from .planning import Plan, make_plan
-from .product import DTYPES, PRECISIONS, Product, Slot, View, accumulator, type_name
-from .semirings import SEMIRINGS, Semiring
-from .stage import Stage
-from .stages import SEMIRING_STAGE, STAGES
+from .product import VECTOR_BYTES, Product, Slot, accumulator
+from .rules import Form
+from .semirings import SEMIRINGS
 
-MAX_SIDE = 2**30 - 2**16  # kernels count in an int, and tf32x3 lays two copies of B end to end
-PLUS_TIMES = SEMIRINGS["plus_times"]
-
-# An array without its place: its address modulo 16, shape, strides in elements, and type.
-Form = tuple[int, tuple[int, ...], tuple[int, ...], np.dtype]
-
-
-class Options(NamedTuple):
-    out_dtype: Any = None
-    stage: Any = None
-    precision: Any = None
-    split_k: Any = None
-    sums: Any = None
-    semiring: Any = None
+_NUMBERS = int, float
 
 
 class Request:
-    """A call that makes sense. Making one raises TypeError or ValueError for any that does not.
-
-    `alpha` is 0 or 1, or None for any other number.
-    """
+    """A call that makes sense, without its addresses. `alpha` is 0, 1, or None for any other."""
 
     def __init__(
         self,
         backend: Backend,
-        given: tuple[Any, ...],
-        forms: Sequence[Form | None],
-        reads_c: bool,
+        options: Options,
         alpha: int | None,
+        reads_c: bool,
+        a_form: Form,
+        b_form: Form,
+        c_form: Form | None,
+        out_form: Form | None,
     ) -> None:
-        self.options = options = Options(*given)
-        self.forms, self.alpha, scaled = forms, alpha, alpha != 1
-        a_form, b_form, c_form, out_form = forms
-        a, b = _matrix("a", Slot.A, a_form), _matrix("b", Slot.B, b_form)
+        self.forms = a_form, b_form, c_form, out_form
+        self.kind, self.kinds = a_form.kind, [form and form.kind for form in self.forms]
+        if (ordinal := runtime.common_gpu(self.kinds)) is not None:
+            backend = backend.on(ordinal)
+        a, b = rules.matrix("a", Slot.A, a_form), rules.matrix("b", Slot.B, b_form)
         if a.cols != b.rows:
             raise ValueError(
                 f"a is {a.rows}×{a.cols} and b is {b.rows}×{b.cols}, "
@@ -59,38 +48,40 @@ class Request:
         if a.dtype != b.dtype:
             raise TypeError(f"a is {a.dtype} and b is {b.dtype}: convert one to the other's type")
 
-        type, self.stage = _type_and_stage(a.dtype, options, backend)
-        self.shape, self.split_k = (a.rows, b.cols), _split(options.split_k)
-        self.dtype = _result_type(type, options.out_dtype, out_form)
-        d = _result(self.shape, self.dtype, out_form)
-        c = c_form and _addend(c_form, d)
+        type, self.stage = rules.type_and_stage(a.dtype, options, backend)
+        self.shape, self.split_k = (a.rows, b.cols), rules.slice_count(options.split_k)
+        self.dtype = rules.result_type(type, options.out_dtype, out_form)
+        d = rules.result(self.shape, self.dtype, out_form)
+        c = c_form and rules.addend(c_form, d)
         self.product = Product(
-            type, a, b, c if reads_c else None, d, options.sums, options.semiring, scaled
+            type, a, b, c if reads_c else None, d, options.sums, options.semiring, alpha != 1
         )
-        self.is_scaled = scaled or reads_c
-        self.is_integer = accumulator(type).kind == "i"
-        self.may_wrap = type == "int8" or (type == "int32" and options.semiring is PLUS_TIMES)
-        self.sums_shape = options.sums and (a.rows if options.sums == "a" else b.cols,)
+        self.options, self.alpha, self.is_scaled = options, alpha, alpha != 1 or reads_c
+        self.sums_shape = (self.product.sum_count,) if options.sums else None
         self.sums_dtype = accumulator(type)
-        self.spans = [form and span((0, *form[1:])) for form in forms]
+        adds_products = options.semiring is SEMIRINGS["plus_times"]
+        self.may_wrap = type == "int8" or (type == "int32" and adds_products)
+        self.near_out = _distances_from_out(self.forms)
 
         self.backend = backend
         if self.stage and not self.stage.runs_on(backend.device, type):
-            self.backend = fallback_backend()
-            announce(
+            self.backend = runtime.fallback_backend()
+            runtime.announce(
                 f"stage {self.stage.name} needs features for {type} that the "
                 f"{backend.device.name} lacks, so it runs on the simulator."
             )
+        kinds = dict.fromkeys(kind for kind in self.kinds if kind)
+        self.kinds_with_streams = [kind for kind in kinds if kind.has_streams]
+        self.is_reachable = all(kind.memory == self.backend.name for kind in kinds)
 
-    def on_copies(self, copied: Sequence[bool]) -> "Request":
-        """The request that follows once those of a, b, c and out have been moved to the device."""
+    def on_copies(self) -> "Request":
+        """The request that follows once the arrays are where the kernels can reach them."""
         forms = [
-            _form_of_copy(form, is_out=slot == Slot.D) if form and moves else form
-            for slot, (form, moves) in enumerate(zip(self.forms, copied, strict=True))
+            _form_of_copy(form, slot) if form and form.kind.memory != self.backend.name else form
+            for slot, form in enumerate(self.forms)
         ]
-        flags = self.product.c is not None, self.alpha
-        call = (self.backend, self.options, tuple(forms), *flags)
-        return find_request(self.backend.generation(), *call)
+        flags = self.alpha, self.product.c is not None
+        return _request(self.backend.generation(), self.backend, self.options, *flags, *forms)
 
     @cached_property
     def plan(self) -> Plan:
@@ -107,126 +98,74 @@ class Request:
         return OverflowGuard(self.product, self.backend)
 
 
+def examine(call: Call, backend: Backend) -> tuple[Request, Addresses]:
+    """The request, and the addresses of a, b, c and out. This runs at every call."""
+    a, b, c, out, alpha, beta, options, _ = call
+    at_a, a = _describe("a", a)
+    at_b, b = _describe("b", b)
+    at_c, c = (0, None) if c is None else _describe("c", c)
+    at_out, out = (0, None) if out is None else _describe("out", out)
+    if not (type(alpha) in _NUMBERS and type(beta) in _NUMBERS):
+        _check_numbers(alpha=alpha, beta=beta)
+    alpha_is, reads_c = 1 if alpha == 1 else 0 if alpha == 0 else None, beta != 0
+    try:
+        request = _request(backend.generation(), backend, options, alpha_is, reads_c, a, b, c, out)
+    except TypeError:  # perhaps only that an option, such as a list, cannot be a cache's key
+        request = _request.__wrapped__(0, backend, options, alpha_is, reads_c, a, b, c, out)
+    addresses = at_a, at_b, at_c, at_out
+    for index, least, most in request.near_out:
+        if least < addresses[index] - at_out < most:
+            _check_overlap(index, addresses, request)
+    return request, addresses
+
+
+def _describe(name: str, array: Array) -> tuple[int, tuple[Any, ...]]:
+    """The address, and the fields of a Form, which is slower to make."""
+    try:
+        kind = kind_of(array)
+        address, shape, strides, dtype = kind.describe(array)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"{name}: {error}") from None
+    return address, (kind, address % VECTOR_BYTES, shape, strides, dtype)
+
+
 @lru_cache(maxsize=4096)
-def find_request(generation: int, *call: Any) -> Request:
+def _request(generation: int, backend: Backend, options: Options, *rest: Any) -> Request:
     """`generation` is that of the kernels' sources: an edit makes every plan stale."""
-    return Request(*call)
+    alpha, reads_c, *forms = rest
+    return Request(backend, options, alpha, bool(reads_c), *(x and Form(*x) for x in forms))
 
 
-def _form_of_copy(form: Form, is_out: bool) -> Form:
-    _, shape, strides, dtype = form
+def _form_of_copy(form: Form, slot: int) -> Form:
+    shape = form.shape
     if len(shape) < 2:
-        return 0, shape, (1,) * len(shape), dtype
-    by_rows = is_out or copy_order(shape, strides) == "C"
-    return 0, shape, (shape[1], 1) if by_rows else (1, shape[0]), dtype
+        return form._replace(misalignment=0, strides=(1,) * len(shape))
+    by_rows = slot == Slot.D or runtime.copy_order(shape, form.strides) == "C"
+    return form._replace(misalignment=0, strides=(shape[1], 1) if by_rows else (1, shape[0]))
 
 
-def _matrix(name: str, slot: Slot, form: Form | None) -> View:
-    assert form is not None
-    misalignment, shape, strides, dtype = form
-    if len(shape) != 2:
-        raise ValueError(f"{name} must be a matrix, but its shape is {shape}")
-    if max(shape) > MAX_SIDE:
-        raise ValueError(f"{name} has the shape {shape}, but a side can be at most {MAX_SIDE:,}")
-    return View(slot, dtype, shape[0], shape[1], strides[0], strides[1], misalignment)
+def _distances_from_out(forms: tuple[Form | None, ...]) -> list[tuple[int, int, int]]:
+    """For each input, the distances from `out` between which the two may overlap."""
+    if (out := forms[3]) is None:
+        return []
+    low, high = runtime.span((0, *out[2:]))
+    same = [(i, x) for i, x in enumerate(forms[:3]) if x and x.kind.memory == out.kind.memory]
+    spans = [(index, runtime.span((0, *form[2:]))) for index, form in same]
+    return [(index, low - end, high - start) for index, (start, end) in spans]
 
 
-def _type_and_stage(
-    dtype: np.dtype, options: Options, backend: Backend
-) -> tuple[str, Stage | None]:
-    type, stage, precision = type_name(dtype), options.stage, options.precision
-    if options.semiring:
-        _check_semiring_type(options.semiring, type)
-        return type, stage or SEMIRING_STAGE
-    if type not in STAGES["registers"].types:
-        raise TypeError(f"matmul takes {', '.join(STAGES['registers'].types)}, not {type}")
-    if options.sums and type == "int8":
-        raise TypeError("matmul_reduce_k takes f16, bf16, f32 or f64, not int8")
-    if precision is not None and precision not in PRECISIONS:
-        raise ValueError(f'precision must be None, "tf32" or "tf32x3", not {precision!r}')
-    if precision and type != "f32":
-        raise ValueError(f"precision={precision!r} is for f32 operands, but these are {type}")
-
-    if isinstance(stage, str) and stage in STAGES:
-        stage = STAGES[stage]
-    elif not (stage is None or isinstance(stage, Stage)):
-        raise ValueError(f"stage must be one of {', '.join(STAGES)} or a variant, not {stage!r}")
-
-    # A precision permits less than f32. Where no tensor core can use that, full f32 serves.
-    if precision and (
-        precision in stage.types if stage else STAGES["mma"].runs_on(backend.device, precision)
-    ):
-        type = precision
-    if stage and type not in stage.types:
-        hint = ' (f32 needs precision="tf32" or "tf32x3")' if "tf32" in stage.types else ""
-        raise TypeError(f"stage {stage.name} takes {', '.join(stage.types)}, not {type}{hint}")
-    return type, stage
+def _check_overlap(index: int, addresses: Addresses, request: Request) -> None:
+    forms = [(addresses[i], form) for i in (index, 3) if (form := request.forms[i])]
+    other, out = [(address, form.shape, form.strides, form.dtype) for address, form in forms]
+    is_c_itself = index == 2 and other == out
+    if not is_c_itself and np.shares_memory(runtime.numpy_view(other), runtime.numpy_view(out)):
+        raise ValueError(
+            f"out overlaps {'abc'[index]}, which the kernel would overwrite while reading it"
+            + (" (out may be c itself, but no other view of it)" if index == 2 else "")
+        )
 
 
-def _check_semiring_type(semiring: Semiring, type: str) -> None:
-    allowed = SEMIRING_STAGE.types
-    if SEMIRINGS.get(semiring.name) is semiring:
-        allowed = tuple(each for each in allowed if (each == "bool") == (semiring.name == "or_and"))
-    if type not in allowed:
-        raise TypeError(f"the {semiring.name} semiring takes {', '.join(allowed)}, not {type}")
-
-
-def _split(split_k: Any) -> int | None:
-    if split_k is None:
-        return None
-    if not hasattr(split_k, "__index__"):
-        raise TypeError(f"split_k must be a whole number of slices, not {split_k!r}")
-    if not 1 <= split_k <= MAX_SLICES:
-        raise ValueError(f"split_k must be 1 to {MAX_SLICES}, not {split_k}")
-    return operator.index(split_k)
-
-
-def named_type(asked: Any) -> np.dtype:
-    """The type that an `out_dtype` means: numpy's, PyTorch's or a name of the course's."""
-    name = str(asked).removeprefix("torch.")
-    return DTYPES[name] if name in DTYPES else np.dtype(asked if name == str(asked) else name)
-
-
-def _result_type(type: str, asked: Any, out: Form | None) -> np.dtype:
-    allowed = [DTYPES["int32" if type == "int8" else type]]
-    if type in ("f16", "bf16"):
-        allowed.append(DTYPES["f32"])
-    if asked is not None:
-        asked = named_type(asked)
-        if out and out[3] != asked:
-            raise TypeError(f"out is {out[3]}, but out_dtype is {asked}")
-    dtype = out[3] if out else allowed[0] if asked is None else asked
-    if dtype not in allowed:
-        raise TypeError(f"{type} operands give {' or '.join(map(str, allowed))}, not {dtype}")
-    return dtype
-
-
-def _result(shape: tuple[int, int], dtype: np.dtype, out: Form | None) -> View:
-    if out is None:
-        return View(Slot.D, dtype, *shape, shape[1], 1)
-    if out[1] != shape:
-        raise ValueError(f"out has the shape {out[1]}, but the result's is {shape}")
-    d = _matrix("out", Slot.D, out)
-    if _overlaps_itself(d):
-        raise ValueError("out has elements that share memory with each other, as a broadcast does")
-    return d
-
-
-def _overlaps_itself(d: View) -> bool:
-    down, across = abs(d.row_stride), abs(d.col_stride)
-    if not d.nbytes or not (down and across):
-        return d.nbytes > 0 and ((d.rows > 1 and not down) or (d.cols > 1 and not across))
-    meeting = np.lcm(down, across)  # the shortest distance that both strides can cover
-    return bool(meeting < d.rows * down and meeting < d.cols * across)
-
-
-def _addend(form: Form, d: View) -> View:
-    """C, broadcast to the shape of D."""
-    misalignment, shape, strides, dtype = form
-    if dtype != d.dtype:
-        raise TypeError(f"c is {dtype}, but it must have the result's type, {d.dtype}")
-    sides, steps = (1, 1, *shape)[-2:], (0, 0, *strides)[-2:]
-    if len(shape) > 2 or sides[0] not in (1, d.rows) or sides[1] not in (1, d.cols):
-        raise ValueError(f"c has the shape {shape}, which does not broadcast to {d.rows, d.cols}")
-    down, across = (0 if side == 1 else step for side, step in zip(sides, steps, strict=True))
-    return View(Slot.C, dtype, d.rows, d.cols, down, across, misalignment)
+def _check_numbers(**scales: Any) -> None:
+    for name, value in scales.items():
+        if not isinstance(value, numbers.Real | runtime.bfloat16):
+            raise TypeError(f"{name} must be a real number, not {value!r}")

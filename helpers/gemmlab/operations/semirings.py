@@ -28,7 +28,7 @@ class Semiring:
             raise TypeError(f"zero must be a number, not {self.zero!r}")
 
     def header(self, dtype: np.dtype) -> str:
-        """The three functions that kernels/semiring.cu calls."""
+        """The three functions that semiring.cu calls."""
         return (
             f"__device__ Acc semiring_zero() {{ return {self._zero_in_c(dtype)}; }}\n"
             + _function("multiply", "Acc a, Acc b", self.multiply)
@@ -68,4 +68,3 @@ SEMIRINGS = {
         Semiring("a & b", "acc | x", False, "or_and"),
     )
 }
-TROPICAL_SIGNS: dict[Semiring | None, int] = {SEMIRINGS["min_plus"]: 1, SEMIRINGS["max_plus"]: -1}

@@ -1,13 +1,25 @@
-"""Which macros a kernel file lets its caller set."""
+"""What a variant may change: the macros that a kernel file leaves open, and its epilogue."""
 
+import os
 import re
 
-from gemmlab.runtime import find_kernel
+from gemmlab.runtime import find_kernel, read_source
 from gemmlab.runtime.sources import code_of, read_sources
 
+SET_BY_THE_CALL = (
+    *("TYPE", "OUT_TYPE", "A_K_MAJOR", "B_K_MAJOR", "A_VECTOR", "B_VECTOR", "HAS_C", "SUM_A"),
+    *("SUM_B", "VECTOR_STORE", "PARALLEL_SPLIT", "STREAM_K", "SHARED_BUDGET", "HAS_EPILOGUE"),
+)
+_EXPRESSION = """struct Expression {
+  __device__ Acc operator()(const Params& p, Acc product, Acc c, int row, int col) const {
+    const Acc x = LinearCombination<CallConfig>{}(p, product, c, row, col);
+    return (%s);
+  }
+};"""
 _WORD = re.compile(r"\b[A-Za-z_]\w*")
 _TESTS = re.compile(r"^[ \t]*#[ \t]*(?:el)?if.*", re.MULTILINE)
 _DEFAULTS = re.compile(r"#\s*(?:ifndef\b|if\s*!\s*defined).*?#\s*endif", re.DOTALL)
+_NAMES_EPILOGUE = re.compile(r"#\s*define\s+EPILOGUE\b")
 _GIVEN_A_VALUE = re.compile(r"#\s*define\s+(\w+)|(\w+)\s*=(?!=)")
 
 
@@ -23,9 +35,28 @@ def settings_in(file: str) -> set[str]:
 
 
 def defines_epilogue(file: str) -> bool:
-    """Whether a kernel or its headers name an epilogue, beyond the default in epilogue.cuh."""
     code = "\n".join(map(code_of, read_sources(find_kernel(file)).values()))
-    return bool(set(re.findall(r"#\s*define\s+EPILOGUE\s+(\S+)", code)) - {"LinearCombination"})
+    return bool(_NAMES_EPILOGUE.search(code))
+
+
+def epilogue_header(given: str | os.PathLike[str]) -> str:
+    """A header that defines EPILOGUE, from a functor's text or file, or from an expression."""
+    if not isinstance(given, str | os.PathLike):
+        raise TypeError(f"an epilogue is CUDA, as text or in a file, not {given!r}")
+    if isinstance(given, str) and not given.endswith((".cu", ".cuh", ".h", ".hpp")):
+        text = f'\n#line 1 "epilogue"\n{given}\n'  # so that the compiler blames it by name
+        if not re.search(r"\b(struct|class)\b", code := code_of(given.encode())):
+            text = code = _EXPRESSION % text
+    else:
+        text, code = f'#include "{find_kernel(given)}"\n', code_of(read_source(given).encode())
+    if _NAMES_EPILOGUE.search(code):
+        return text
+    names = re.findall(r"^\s*(?:struct|class)\s+(\w+)", code, re.MULTILINE)
+    if len(names) != 1:
+        raise ValueError(
+            f"the epilogue has {len(names)} structs. Name the functor with #define EPILOGUE"
+        )
+    return f"{text}\n#define EPILOGUE {names[0]}\n"
 
 
 def _given_values(code: str) -> set[str]:

@@ -1,90 +1,119 @@
 // How sums in registers become elements of D. Every library kernel ends here, so scaling, edges,
 // strides and split-K are written once.
 #pragma once
-#include "params.cuh"
-#include "ptx.cuh"
-
-#ifndef HAS_C  // without it C is never read
-#define HAS_C 0
-#endif
-#ifndef PARALLEL_SPLIT  // slices of K write their own partial results, and `finish` adds them up
-#define PARALLEL_SPLIT 0
-#endif
-#ifndef SERIAL_SPLIT  // slices of K take turns to add to one partial result
-#define SERIAL_SPLIT 0
-#endif
-
-// The epilogue functor sees each element of A·B once, when its sum is complete. To fuse something
-// else, define a struct like this one, and EPILOGUE as its name, before including this file.
-struct LinearCombination {
-  __device__ Acc operator()(const Params& p, Acc product, Acc c, int row, int col) const {
-    return HAS_C ? p.alpha * product + p.beta * c : p.alpha * product;
-  }
-};
-#ifndef EPILOGUE
-#define EPILOGUE LinearCombination
-#endif
-
-// N neighbours in a row of A·B. RESULT_RUN is the longest such run that D takes in one store,
-// and RUN the longest that a main kernel can store, whose target may be the partial results.
-template <int N>
-struct Run {
-  int row, col;
-  Vector<Acc, N> values;
-};
-constexpr int RESULT_RUN = VECTOR_STORE ? 16 / sizeof(Acc) : 1;
-constexpr int RUN = PARALLEL_SPLIT ? 16 / sizeof(Acc) : RESULT_RUN;
-
-template <int N>
-__device__ bool inside(const Params& p, const Run<N>& run) {
-  return run.row < p.m && run.col < p.n;
-}
-
-template <int N>
-__device__ Vector<Out, N> apply_epilogue(const Params& p, const Run<N>& run) {
-  Vector<Out, N> c{}, d;
-  if (HAS_C && inside(p, run)) c = load_vector<N>(p.c.at(run.row, run.col));
-#pragma unroll
-  for (int i = 0; i < N; ++i)
-    d.at[i] = Out(EPILOGUE{}(p, run.values.at[i], Acc(c.at[i]), run.row, run.col + i));
-  return d;
-}
-
-template <int N, int COUNT>
-__device__ void store_results(const Params& p, const Run<N> (&runs)[COUNT]) {
-  // D may be C, so the compiler cannot move a load above a store. Loading all of C first lets
-  // those loads travel together.
-  Vector<Out, N> d[COUNT];
-#pragma unroll
-  for (int i = 0; i < COUNT; ++i) d[i] = apply_epilogue(p, runs[i]);
-#pragma unroll
-  for (int i = 0; i < COUNT; ++i)
-    if (inside(p, runs[i])) store_vector(p.d.at(runs[i].row, runs[i].col), d[i]);
-}
-
 #include "split_k.cuh"
 
-// What a main loop calls with its sums. Runs past the edge of D are dropped.
-template <int N, int COUNT>
-__device__ void store_runs(const Params& p, const Tile& tile, Run<N> (&runs)[COUNT]) {
-  if (SERIAL_SPLIT && tile.slice > 0) {
-#pragma unroll
-    for (Run<N>& run : runs) add_partial(p, 0, run);
-  }
-  if (PARALLEL_SPLIT || (SERIAL_SPLIT && tile.slice < p.slices - 1)) {
-#pragma unroll
-    for (Run<N>& run : runs) store_partial(p, PARALLEL_SPLIT ? tile.slice : 0, run);
-  } else if constexpr (!PARALLEL_SPLIT) {
-    store_results(p, runs);
-  }
-}
+// The epilogue functor sees each element of A·B once, when its sum is complete. To fuse something
+// else, write a struct with this operator and give it to `variant(epilogue=...)`. In a copy of a
+// kernel's file, define EPILOGUE as its name.
+template <class Config>
+struct LinearCombination {
+  using Acc = typename Config::Acc;
+  using Params = typename Config::Params;
 
-// The same for the sum along K of row `index` of A, or of column `index` of B.
-__device__ inline void store_sum(const Params& p, const Tile& tile, int index, Acc sum) {
-  if (index >= sum_count(p)) return;
-  if (PARALLEL_SPLIT) {
-    *partial_sum(p, tile.slice, index) = sum;
-  } else {
-    p.sums[index] = SERIAL_SPLIT && tile.slice > 0 ? p.sums[index] + sum : sum;
+  __device__ Acc operator()(const Params& p, Acc product, Acc c, int row, int col) const {
+    return Config::has_c ? p.alpha * product + p.beta * c : p.alpha * product;
   }
-}
+};
+
+// A warp makes one of these after its main loop, and hands it every sum once.
+template <class Config, class Functor = LinearCombination<Config>>
+struct Epilogue {
+  using Acc = typename Config::Acc;
+  using Out = typename Config::Out;
+  // The longest run that D takes in one store, and the longest that `store` takes, whose target
+  // may be the partial results.
+  static constexpr int RESULT_RUN = Config::vector_store ? 16 / sizeof(Acc) : 1;
+  static constexpr int RUN = Config::parallel_split ? 16 / sizeof(Acc) : RESULT_RUN;
+
+  const typename Config::Params& p;
+  const Tile& tile;
+  const Semaphore<Config::serial_split> semaphore{p.semaphores, tile};
+
+  // Runs past the edge of D are dropped.
+  template <int N, int COUNT>
+  __device__ void store(Run<Acc, N> (&runs)[COUNT]) const {
+    if (Config::serial_split && tile.slice > 0) {
+#pragma unroll
+      for (auto& run : runs) add_partial(p, 0, run);
+    }
+    if (Config::parallel_split || (Config::serial_split && tile.slice < p.slices - 1)) {
+#pragma unroll
+      for (auto& run : runs) store_partial(p, Config::parallel_split ? tile.slice : 0, run);
+    } else if constexpr (!Config::parallel_split) {
+      store_results(runs);
+    }
+  }
+
+  template <int N, int COUNT>
+  __device__ void store_results(const Run<Acc, N> (&runs)[COUNT]) const {
+    // D may be C, so the compiler cannot move a load above a store. Loading all of C first lets
+    // those loads travel together.
+    Vector<Out, N> d[COUNT];
+#pragma unroll
+    for (int i = 0; i < COUNT; ++i) d[i] = apply_functor(runs[i]);
+#pragma unroll
+    for (int i = 0; i < COUNT; ++i)
+      if (runs[i].is_inside(p)) store_vector(place(p.d, p.d_step, runs[i]), d[i]);
+  }
+
+  template <int N>
+  __device__ Vector<Out, N> apply_functor(const Run<Acc, N>& run) const {
+    Vector<Out, N> c{}, d;
+    if (Config::has_c && run.is_inside(p)) c = load_vector<N>(place(p.c, p.c_step, run));
+    for (int i = 0; i < N; ++i)
+      d.at[i] = Out(Functor{}(p, run.values.at[i], Acc(c.at[i]), run.row, run.col + i));
+    return d;
+  }
+
+  template <class T, int N>
+  __device__ T* place(const Matrix<T>& matrix, long long step, const Run<Acc, N>& run) const {
+    return matrix.at(run.row, run.col, Config::vector_store) + tile.batch * step;
+  }
+
+  // Every tile in a row of tiles sees the same rows of A, so only the first sums them. B likewise.
+  __device__ static bool owns_sums(const Tile& tile) {
+    return (Config::sum_a && tile.col == 0) || (Config::sum_b && tile.row == 0);
+  }
+
+  // Takes the sum along K of row `index` of A, or of column `index` of B.
+  __device__ void store_sum(int index, Acc sum) const {
+    const int count = Config::sum_a ? p.m : p.n;
+    if (index >= count) return;
+    if (Config::parallel_split) {
+      p.partial_sums[size_t(tile.slice) * count + index] = sum;
+    } else {
+      p.sums[index] = Config::serial_split && tile.slice > 0 ? p.sums[index] + sum : sum;
+    }
+  }
+};
+
+// Epilogue staging. Tensor cores leave each lane with scattered pairs of results. A warp passes
+// them through shared memory, 16 rows at a time, so that neighbouring lanes store neighbours.
+template <class Acc, int WIDTH>
+struct alignas(32) Staging {
+  static constexpr int LD = WIDTH + 8;  // the padding puts a fragment's rows in different banks
+  Acc values[16][LD];
+
+  // One 8×8 piece of an accumulator: lane l holds two neighbours in row l / 4.
+  __device__ void put(int top, int left, Acc first, Acc second) {
+    const int lane = threadIdx.x % 32;
+    store_vector<2>(&values[top + lane / 4][left + lane % 4 * 2], {first, second});
+  }
+
+  // Stores all 16 rows, with the first element at (top, left) of D.
+  template <class Epilogue>
+  __device__ void store(const Epilogue& epilogue, int top, int left) const {
+    constexpr int N = Epilogue::RUN, PER_ROW = WIDTH / N, COUNT = 16 * PER_ROW / 32;
+    Run<Acc, N> runs[COUNT];
+    __syncwarp();  // every lane has put its values
+#pragma unroll
+    for (int i = 0; i < COUNT; ++i) {
+      const unsigned id = i * 32 + threadIdx.x % 32;
+      const int row = id / PER_ROW, col = id % PER_ROW * N;
+      runs[i] = {top + row, left + col, load_vector<N>(&values[row][col])};
+    }
+    __syncwarp();  // every lane has read before the next rows arrive
+    epilogue.store(runs);
+  }
+};

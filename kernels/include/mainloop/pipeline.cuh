@@ -1,166 +1,211 @@
-// The main loop that wmma.cu, dmma.cu and mma.cu share. Tiles travel from global memory through a
-// ring of STAGES buffers in shared memory, and fragments from there through two sets of registers.
-//
-// The including file defines the tile sizes, the layouts ATile and BTile, and a Warp with
-//   STEP_K              the depth of its instruction,
-//   load(set, stage, k) which fills one set of fragments,
-//   multiply(set)       which adds their product to its WM×WN accumulator,
-//   spill(slab, row)    which puts 16 rows of that accumulator in a slab.
+// The multistage main loop that wmma.cu, dmma.cu and mma.cu share. Tiles travel from global memory
+// through a ring of stages in shared memory, and fragments from there through two sets of
+// registers. The kernel's file supplies a Warp, with
+//   ATile, BTile              the layouts of a stage,
+//   STEP_K                    the depth of its instruction,
+//   load(set, a, b, k)        which fills one set of fragments,
+//   multiply(set)             which adds their product to its wm×wn accumulator,
+//   to_staging(staging, row)  which hands over 16 rows of that accumulator.
 #pragma once
-#include "claim.cuh"
-#include "redo_in_f32.cuh"
-#include "slab.cuh"
+#include "epilogue.cuh"
+#include "k_sums.cuh"
 
-constexpr int WARPS_N = BN / WN, THREADS = (BM / WM) * WARPS_N * 32;
-static_assert(BM % WM == 0 && BN % WN == 0, "warp tiles must cover the block tile exactly");
-static_assert(WM % 16 == 0 && WN % 16 == 0, "a warp tile's sides must be multiples of 16");
-static_assert(THREADS <= 1024, "a block has at most 1024 threads");
-static_assert(STAGES >= 2, "one stage is filled while another is read, so STAGES is at least 2");
-
-struct Stage {
-  ATile a;
-  BTile b;
+// Where this warp's tile lies in the block's.
+template <class Config>
+struct WarpTile {
+  __device__ static int top() { return threadIdx.x / 32 / (Config::bn / Config::wn) * Config::wm; }
+  __device__ static int left() { return threadIdx.x / 32 % (Config::bn / Config::wn) * Config::wn; }
 };
-union Shared {
-  Stage stages[STAGES];
-  Slab<WN> slabs[THREADS / 32];  // once the main loop is over
-};
-extern __shared__ __align__(128) char shared_bytes[];
-
-__device__ inline Shared& shared() { return *reinterpret_cast<Shared*>(shared_bytes); }
-__device__ inline int warp_top() { return threadIdx.x / 32 / WARPS_N * WM; }
-__device__ inline int warp_left() { return threadIdx.x / 32 % WARPS_N * WN; }
 
 // Copies one operand's tiles, 16 bytes at a time. Whatever lies past an edge arrives as zeros.
-// A line of the operand must be a whole number of such chunks, or be padded to one with zeros.
-template <class SharedTile>
+// A row of the operand must be a whole number of such chunks, or be padded to one with zeros.
+template <class SharedTile, int THREADS>
 struct Copier {
-  static constexpr int CHUNK = 16 / sizeof(In), PER_LINE = SharedTile::WIDTH / CHUNK;
-  static constexpr int LINES_AT_ONCE = THREADS / PER_LINE;
-  static constexpr int COPIES = SharedTile::LINES / LINES_AT_ONCE;
-  static_assert(SharedTile::WIDTH % CHUNK == 0 && THREADS % PER_LINE == 0 &&
-                    SharedTile::LINES % LINES_AT_ONCE == 0,
+  using In = typename SharedTile::Value;
+  static constexpr bool K_MAJOR = SharedTile::K_MAJOR;
+  static constexpr int CHUNK = 16 / sizeof(In), PER_ROW = SharedTile::WIDTH / CHUNK;
+  static constexpr int ROWS_AT_ONCE = THREADS / PER_ROW, COPIES = SharedTile::ROWS / ROWS_AT_ONCE;
+  static_assert(SharedTile::WIDTH % CHUNK == 0 && THREADS % PER_ROW == 0 &&
+                    SharedTile::ROWS % ROWS_AT_ONCE == 0,
                 "a tile's 16-byte chunks must divide evenly among the block's threads");
 
-  int line = threadIdx.x / PER_LINE, along = threadIdx.x % PER_LINE * CHUNK;
+  int row = threadIdx.x / PER_ROW, along = threadIdx.x % PER_ROW * CHUNK;
   const In* from;
-  unsigned pitch;
-  int lines_left, elements_left;  // between this thread's first chunk and the two edges
+  unsigned ld;
+  int rows_left, elements_left;  // between this thread's first chunk and the two edges
 
-  __device__ Copier(Operand x, int first, int size, const Tile& tile) : pitch(x.pitch) {
-    constexpr bool K_MAJOR = SharedTile::K_MAJOR;
-    const int first_line = (K_MAJOR ? first : tile.k_begin) + line;
+  __device__ Copier(Operand<In> x, int first, int size, const Tile& tile) : ld(x.ld) {
+    const int first_row = (K_MAJOR ? first : tile.k_begin) + row;
     const int first_element = (K_MAJOR ? tile.k_begin : first) + along;
-    from = x.data + first_line * x.pitch + first_element;
-    lines_left = (K_MAJOR ? size : tile.k_end) - first_line;
+    from = x.at(true, first_row, first_element);
+    rows_left = (K_MAJOR ? size : tile.k_end) - first_row;
     elements_left = (K_MAJOR ? tile.k_end : size) - first_element;
   }
 
-  // Starts part `part` of PARTS of this thread's copies.
-  template <int PARTS>
-  __device__ void copy(SharedTile& to, int part) const {
+  // Starts one of `parts` parts of this thread's copies.
+  __device__ void copy(SharedTile& to, int part = 0, int parts = 1) const {
 #pragma unroll
     for (int i = 0; i < COPIES; ++i) {
-      const int down = i * LINES_AT_ONCE;
-      if (i * PARTS / COPIES != part) continue;
-      copy_async(to.in_line(line, along, down), from + size_t(pitch) * down,
-                 down < lines_left && elements_left > 0);
+      const int down = i * ROWS_AT_ONCE;
+      if (i * parts / COPIES != part) continue;
+      copy_async(to.in_line(row, along, down), from + size_t(ld) * down,
+                 down < rows_left && elements_left > 0);
     }
   }
 
-  __device__ void advance() {
-    from += SharedTile::K_MAJOR ? BK : size_t(pitch) * BK;
-    (SharedTile::K_MAJOR ? elements_left : lines_left) -= BK;
+  __device__ void advance(int bk) {
+    from += K_MAJOR ? bk : size_t(ld) * bk;
+    (K_MAJOR ? elements_left : rows_left) -= bk;
   }
 };
 
-struct Ring {
-  Copier<ATile> a;
-  Copier<BTile> b;
-  int reading = 0, filling = STAGES - 1;
-};
+extern __shared__ __align__(128) char pipeline_bytes[];
 
-// Multiplies the stage that is being read, and starts to fill the one that was read last.
-template <class Warp>
-__device__ void multiply_stage(Ring& ring, Warp& warp) {
-  constexpr int STEPS = BK / Warp::STEP_K;
-  static_assert(BK % (2 * Warp::STEP_K) == 0, "BK must be an even number of instructions deep");
-  Stage* const stages = shared().stages;
+template <class Config, class Warp, class Scheduler, class Epilogue>
+struct PipelinedGemm {
+  using Params = typename Config::Params;
+  using WarpStaging = Staging<typename Config::Acc, Config::wn>;
+  static constexpr int WARPS = Config::bm / Config::wm * (Config::bn / Config::wn);
+  static constexpr int THREADS = 32 * WARPS, STEPS = Config::bk / Warp::STEP_K;
+  static constexpr bool SUMS = Config::sum_a || Config::sum_b;
+
+  struct Stage {
+    typename Warp::ATile a;
+    typename Warp::BTile b;
+  };
+  // Staging takes the ring's place once the main loop is over. A persistent ring never is.
+  static constexpr int STAGING_BYTES = WARPS * sizeof(WarpStaging), STAGE_BYTES = sizeof(Stage);
+  static constexpr int FITTING =
+      (Config::shared_budget - Config::persistent * STAGING_BYTES) / STAGE_BYTES;
+  static constexpr int DEPTH = Config::stages ? Config::stages : larger(2, smaller(4, FITTING));
+  static constexpr int STAGING_AT = Config::persistent ? DEPTH * STAGE_BYTES : 0;
+  static constexpr int SHARED_BYTES = larger(DEPTH * STAGE_BYTES, STAGING_AT + STAGING_BYTES);
+  __device__ static Stage* stages() { return reinterpret_cast<Stage*>(pipeline_bytes); }
+
+  static_assert(Config::bm % Config::wm == 0 && Config::bn % Config::wn == 0,
+                "warp tiles must cover the block tile exactly");
+  static_assert(Config::wm % 16 == 0 && Config::wn % 16 == 0,
+                "a warp tile's sides must be multiples of 16");
+  static_assert(Config::bk % (2 * Warp::STEP_K) == 0, "BK must be an even number of instructions");
+  static_assert(THREADS <= 1024, "a block has at most 1024 threads");
+  static_assert(DEPTH >= 2, "one stage is filled while another is read, so STAGES is at least 2");
+
+  __device__ static void run(const Params& p) {
+    const Scheduler scheduler{p};
+    if constexpr (Config::persistent) return run_persistent(p, scheduler);
+    const Tile tile = scheduler.current();
+    if constexpr (SUMS)
+      if (Epilogue::owns_sums(tile)) return run_with_sums(p, tile);
+    Warp warp;
+    main_loop(p, tile, warp);
+    if constexpr (Config::stream_k) {
+      const int place = scheduler.cut_place(tile);
+      if (place < 0 || stream_k_fixup<THREADS>(p, place, warp.acc)) store({p, tile}, warp);
+    } else {
+      store(Epilogue{p, tile}, warp);
+    }
+  }
+
+  template <class AnyWarp>
+  __device__ static void main_loop(const Params& p, const Tile& tile, AnyWarp& warp) {
+    Ring ring = start_ring(p, tile);
+    warp.load(0, stages()[0].a, stages()[0].b, 0);
+#pragma unroll 1
+    for (int k = tile.k_begin; k < tile.k_end; k += Config::bk) multiply_stage(ring, warp);
+    wait_for_copies<0>();
+    __syncthreads();  // the ring is idle, so staging may take its place
+  }
+
+  struct Ring {
+    Copier<typename Warp::ATile, THREADS> a;
+    Copier<typename Warp::BTile, THREADS> b;
+    int reading = 0, filling = DEPTH - 1;
+  };
+
+  // Fills the ring but for one stage.
+  __device__ static Ring start_ring(const Params& p, const Tile& tile) {
+    Ring ring = {{p.a_of(tile.batch), tile.row, p.m, tile},
+                 {p.b_of(tile.batch), tile.col, p.n, tile}};
+    wait_for_earlier_kernels<Config::pdl>();
 #pragma unroll
-  for (int step = 0; step < STEPS; ++step) {
-    if (step == STEPS - 1) {
-      ring.a.advance();
-      ring.b.advance();
+    for (int i = 0; i < DEPTH - 1; ++i) {
+      ring.a.copy(stages()[i].a), ring.b.copy(stages()[i].b);
+      ring.a.advance(Config::bk), ring.b.advance(Config::bk);
       commit_copies();
-      wait_for_copies<STAGES - 2>();
-      __syncthreads();  // the next stage has landed, and nobody will read this one again
-      ring.filling = ring.reading;
-      ring.reading = ring.reading == STAGES - 1 ? 0 : ring.reading + 1;
     }
-    warp.load((step + 1) % 2, stages[ring.reading], (step + 1) % STEPS * Warp::STEP_K);
-    // A few copies in each step, so that the tensor cores never wait for a long run of them.
-    ring.a.copy<STEPS - 1>(stages[ring.filling].a, step);
-    ring.b.copy<STEPS - 1>(stages[ring.filling].b, step);
-    warp.multiply(step % 2);
+    wait_for_copies<DEPTH - 2>();
+    __syncthreads();  // every thread's share of the first stage has landed
+    return ring;
   }
-}
 
-__device__ inline Ring start_ring(const Params& p, const Tile& tile) {
-  Stage* const stages = shared().stages;
-  Ring ring = {{p.a, tile.row, p.m, tile}, {p.b, tile.col, p.n, tile}};
-  wait_for_earlier_kernels();
+  // Multiplies the stage that is being read, and starts to fill the one that was read last.
+  template <class AnyWarp>
+  __device__ static void multiply_stage(Ring& ring, AnyWarp& warp) {
 #pragma unroll
-  for (int stage = 0; stage < STAGES - 1; ++stage) {  // fill the ring but for one stage
-    ring.a.copy<1>(stages[stage].a, 0);
-    ring.b.copy<1>(stages[stage].b, 0);
-    ring.a.advance();
-    ring.b.advance();
-    commit_copies();
+    for (int step = 0; step < STEPS; ++step) {
+      if (step == STEPS - 1) {
+        ring.a.advance(Config::bk), ring.b.advance(Config::bk);
+        commit_copies();
+        wait_for_copies<DEPTH - 2>();
+        __syncthreads();  // the next stage has landed, and nobody will read this one again
+        ring.filling = ring.reading;
+        ring.reading = ring.reading == DEPTH - 1 ? 0 : ring.reading + 1;
+      }
+      Stage &reading = stages()[ring.reading], &filling = stages()[ring.filling];
+      warp.load((step + 1) % 2, reading.a, reading.b, (step + 1) % STEPS * Warp::STEP_K);
+      // A few copies in each step, so that the tensor cores never wait for a long run of them.
+      ring.a.copy(filling.a, step, STEPS - 1), ring.b.copy(filling.b, step, STEPS - 1);
+      warp.multiply(step % 2);
+    }
   }
-  wait_for_copies<STAGES - 2>();
-  __syncthreads();  // every thread's share of the first stage has landed
-  return ring;
-}
 
-template <class Warp>
-__device__ void main_loop(const Params& p, const Tile& tile, Warp& warp) {
-  Ring ring = start_ring(p, tile);
-  warp.load(0, shared().stages[0], 0);
-#pragma unroll 1
-  for (int k = tile.k_begin; k < tile.k_end; k += BK) multiply_stage(ring, warp);
-  wait_for_copies<0>();
-  __syncthreads();  // the ring is idle, so the slabs may take its place
-}
-
-__device__ inline void redo_overflows(const Params& p, const Tile& tile, Slab<WN>& slab, int top,
-                                      int left) {
-  auto b_at = [&](int col, int k) { return global_element<B_K_MAJOR>(p.b, col, k); };
-  __syncwarp();  // every lane has put its values
-#pragma unroll 1
-  for (int i = threadIdx.x % 32; i < 16 * WN; i += 32)
-    redo_in_f32(p, tile, top + i / WN, left + i % WN, slab.values[i / WN][i % WN], b_at);
-}
-
-template <class Warp>
-__device__ void store_warp_tile(const Params& p, const Tile& tile, const Warp& warp,
-                                Slab<WN>* slabs = shared().slabs) {
-  Slab<WN>& slab = slabs[threadIdx.x / 32];
-  bool has_overflows = false;
-  if constexpr (MAY_OVERFLOW) has_overflows = __any_sync(0xffffffff, !all_finite(warp.acc));
+  __device__ static void store(const Epilogue& epilogue, Warp& warp) {
+    auto& staging = reinterpret_cast<WarpStaging*>(pipeline_bytes + STAGING_AT)[threadIdx.x / 32];
+    const Tile& tile = epilogue.tile;
 #pragma unroll
-  for (int row = 0; row < WM; row += 16) {
-    warp.spill(slab, row);
-    const int top = tile.row + warp_top() + row, left = tile.col + warp_left();
-    if (has_overflows) redo_overflows(p, tile, slab, top, left);
-    slab.store(p, tile, top, left);
+    for (int row = 0; row < Config::wm; row += 16) {
+      const int top = tile.row + warp.top() + row, left = tile.col + warp.left();
+      if constexpr (IS_TF32<Config>)
+        redo_in_f32<Config, false, Config::wn / 2>(epilogue.p, tile, *warp.acc[row / 16], top,
+                                                   left);
+      warp.to_staging(staging, row);
+      staging.store(epilogue, top, left);
+    }
   }
-}
 
-template <class Warp>
-__device__ void pipelined_gemm(const Params& p) {
-  const Tile tile = find_tile<BM, BN>(p, blockIdx.x, claim_slice(p));
-  Warp warp;
-  main_loop(p, tile, warp);
-  const Turn turn(p, tile);
-  store_warp_tile(p, tile, warp);
-}
+  // ---- Two variations of `run`.
+
+  __device__ static void run_with_sums(const Params& p, const Tile& tile) {
+    SummingWarp<Config, Warp> warp;
+    main_loop(p, tile, warp);
+    const Epilogue epilogue{p, tile};
+    store(epilogue, warp);
+    warp.store_sums(epilogue, warp.top(), warp.left());
+  }
+
+  // The ring never runs empty: it fills with the next tile's first stages while one tile's last
+  // are multiplied. That is the second part below. One loop with a test for it would be slower.
+  __device__ static void run_persistent(const Params& p, Scheduler scheduler) {
+    static_assert(!Scheduler::SPLITS && !SUMS, "a persistent ring neither splits K nor sums it");
+    Ring ring = start_ring(p, scheduler.current());
+    for (; scheduler.has_work(); scheduler.advance()) {
+      Warp warp;
+      warp.load(0, stages()[ring.reading].a, stages()[ring.reading].b, 0);
+      int trips = ceil_div(p.k, Config::bk) - (DEPTH - 1);
+#pragma unroll 1
+      for (int part = 0; part < 2; ++part, trips = DEPTH - 1) {
+        Scheduler ahead = scheduler;
+        ahead.advance();
+        if (part == 1 && ahead.has_work()) {
+          const Tile next = ahead.current();
+          ring.a = {p.a_of(next.batch), next.row, p.m, next};
+          ring.b = {p.b_of(next.batch), next.col, p.n, next};
+        }
+#pragma unroll 1
+        for (; trips > 0; --trips) multiply_stage(ring, warp);
+      }
+      store(Epilogue{p, scheduler.current()}, warp);
+    }
+    wait_for_copies<0>();
+  }
+};

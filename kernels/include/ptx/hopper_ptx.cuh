@@ -1,4 +1,4 @@
-// Thin wrappers for Hopper's barriers, its copy engine (TMA) and its clusters (sm_90).
+// Thin wrappers for Hopper's barriers, its Tensor Memory Accelerator and its clusters (sm_90).
 #pragma once
 #include "ptx.cuh"
 
@@ -61,12 +61,12 @@ __device__ inline void publish_barriers() {
   asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
 }
 
-// Lets the copy engine and wgmma see what this thread has written to shared memory.
+// Lets TMA and wgmma see what this thread has written to shared memory.
 __device__ inline void fence_async_proxy() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
-// ---- TMA: one thread moves a whole box. x runs along a line of the matrix and y across lines.
+// ---- TMA: one thread moves a whole box. x counts neighbours in memory, and y rows of them.
 
 // True in one lane of the warp. After `lane == 0` the compiler would wrap each copy in a loop over
 // the active lanes, but after this it knows that there is only one.

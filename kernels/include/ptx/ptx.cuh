@@ -116,21 +116,19 @@ __device__ inline unsigned round_to_tf32(float x) {
   return rounded;
 }
 
-// ---- Starting early (sm_90). A kernel that calls the first of these is launched while the one
-// before it is still finishing. It must not touch global memory before the call.
+// ---- Programmatic dependent launch (sm_90). A kernel that uses the first of these is launched
+// while the one before it is still finishing. It must not touch global memory before the call.
 
-__device__ inline void wait_for_earlier_kernels() {
-#if EARLY_START
-  asm volatile("griddepcontrol.wait;" ::: "memory");
-#endif
+template <bool IN_USE>
+__device__ void wait_for_earlier_kernels() {
+  if constexpr (IN_USE) asm volatile("griddepcontrol.wait;" ::: "memory");
 }
 
 // From here on, the next kernel's blocks may take any room that comes free, and set themselves up.
 // That suits a kernel with one block to an SM. Smaller blocks would crowd onto the first idle SMs.
-__device__ inline void let_next_kernel_start() {
-#if EARLY_START && INVITE_NEXT
-  asm volatile("griddepcontrol.launch_dependents;");
-#endif
+template <bool IN_USE>
+__device__ void launch_dependents() {
+  if constexpr (IN_USE) asm volatile("griddepcontrol.launch_dependents;");
 }
 
 // ---- A flag between blocks. Whoever acquires a value sees all that was written before its

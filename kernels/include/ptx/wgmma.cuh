@@ -1,22 +1,25 @@
-// wgmma (sm_90a): four warps add a 64×BN product, 32 bytes deep, to their accumulators, and do
-// not wait for it. B stays in shared memory. Define BN as a macro before including this file.
+// wgmma (sm_90a): four warps add a 64×N product, 32 bytes deep, to their accumulators, and do not
+// wait for it. B stays in shared memory.
 #pragma once
-#include "fragment.cuh"
-#include "params.cuh"
+#include "shared_tile.cuh"
 #include "wgmma_operands.cuh"
 
-static_assert(BN % 16 == 0 && BN <= 256, "BN must be a multiple of 16, and at most 256");
+// What wgmma is told of an operand: these bits when it runs, and the rest in its own spelling.
+template <class T, bool K_MAJOR>
+struct Descriptor {
+  unsigned long long bits;
+};
 
 // Tells wgmma where the rows (or columns) from `mn` on, at depth k, lie in a swizzled tile.
-template <class SharedTile>
-__device__ unsigned long long descriptor(SharedTile& tile, int mn, int k) {
+template <class SharedTile, class T = typename SharedTile::Value>
+__device__ Descriptor<T, SharedTile::K_MAJOR> descriptor(SharedTile& tile, int mn, int k) {
   constexpr unsigned TO_NEXT_PANEL = SharedTile::K_MAJOR ? 16 : SharedTile::PANEL_BYTES;
-  constexpr unsigned long long TO_NEXT_8_LINES = 8 * 128, SWIZZLE_128_BYTES = 1;
+  constexpr unsigned long long TO_NEXT_8_ROWS = 8 * 128, SWIZZLE_128_BYTES = 1;
   // The constant comes last, so that each further k costs one addition.
   const unsigned start = shared_address(element(tile, mn, 0)) & 0x3ffff;
-  const unsigned deeper = (element(tile, 0, k) - element(tile, 0, 0)) * sizeof(In);
+  const unsigned deeper = (element(tile, 0, k) - element(tile, 0, 0)) * sizeof(T);
   const unsigned low = start / 16 + (deeper / 16 | TO_NEXT_PANEL / 16 << 16);
-  return low | TO_NEXT_8_LINES / 16 << 32 | SWIZZLE_128_BYTES << 62;
+  return {low | TO_NEXT_8_ROWS / 16 << 32 | SWIZZLE_128_BYTES << 62};
 }
 
 // Comes before the first wgmma that uses registers which other instructions have touched.
@@ -33,69 +36,61 @@ __device__ void wgmma_wait() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(PENDING) : "memory");
 }
 
-// The instruction's text. Only the 16-bit types can be transposed on their way from shared memory.
-#if TYPE == INT8
-#define ACC_KIND "+r"
-#define DEPTH_AND_TYPES "k32.s32.s8.s8"
-#define SIGNS ""
-#else
-#define ACC_KIND "+f"
-#define SIGNS ", 1, 1"
-#if TYPE == F16
-#define DEPTH_AND_TYPES "k16.f32.f16.f16"
-#elif TYPE == BF16
-#define DEPTH_AND_TYPES "k16.f32.bf16.bf16"
-#else
-#define DEPTH_AND_TYPES "k8.f32.tf32.tf32"
-#endif
-#endif
+// The instruction, if the accumulator is N columns wide. Floats end in a sign for each operand, and
+// 16-bit floats also say which operands to transpose on their way from shared memory.
+#define WGMMA(N, FLAG_A, FLAG_B, KIND, DEPTH_AND_TYPES, A_OPERAND, ENDING)                        \
+  if constexpr (2 * COUNT == N)                                                                   \
+    asm volatile(                                                                                 \
+        "{ .reg .pred keep;\nsetp.ne.b32 keep, %6, 0;\n"                                          \
+        "wgmma.mma_async.sync.aligned.m64n" #N DEPTH_AND_TYPES " {" NAMES_##N                     \
+        "}, " A_OPERAND ", %5, keep" ENDING(FLAG_A, FLAG_B) "; }"                                 \
+        : "+r"(r[0]), "+r"(r[1]), "+r"(r[2]), "+r"(r[3]), "+l"(a.bits), "+l"(b.bits), "+r"(keep), \
+          VALUES_##N(KIND)                                                                        \
+        : "n"(int(!A_BY_K)), "n"(int(!B_BY_K))                                                    \
+        : "memory");
+#define SIGNS(a, b) ", 1, 1"
+#define SIGNS_AND_TRANSPOSES(a, b) ", 1, 1, %" #a ", %" #b
+#define NO_ENDING(a, b) ""
 
-#if TYPE == F16 || TYPE == BF16
-#define TRANSPOSE_0 ", 1"
-#define TRANSPOSE_1 ", 0"
-#else
-#define TRANSPOSE_0 ""
-#define TRANSPOSE_1 ""
-#endif
-
-// Two levels each, so that BN and the layouts turn into their values first.
-#define PASTE_VALUES(x, y) x##y
-#define PASTE(x, y) PASTE_VALUES(x, y)
-#define QUOTE_VALUE(x) #x
-#define QUOTE(x) QUOTE_VALUE(x)
-
-#define WGMMA(A_OPERAND, TRANSPOSE_A)                                                          \
-  asm volatile(                                                                                \
-      "{ .reg .pred keep;\nsetp.ne.b32 keep, %6, 0;\n"                                         \
-      "wgmma.mma_async.sync.aligned.m64n" QUOTE(BN) DEPTH_AND_TYPES                            \
-      " {" PASTE(NAMES_, BN) "}, " A_OPERAND                                                   \
-                             ", %5, keep" SIGNS TRANSPOSE_A PASTE(TRANSPOSE_, B_K_MAJOR) "; }" \
-      : "+r"(r.r[0]), "+r"(r.r[1]), "+r"(r.r[2]), "+r"(r.r[3]), "+l"(a), "+l"(b), "+r"(keep),  \
-        PASTE(VALUES_, BN)::"memory")
-
-// acc = a·b + (keep ? acc : 0). Warp w of the four holds rows 16w to 16w + 15, as BN / 8
+// acc = a·b + (keep ? acc : 0). Warp w of the four holds rows 16w to 16w + 15, as N / 8
 // accumulators of mma.sync side by side.
-__device__ inline void wgmma(Acc (&acc)[BN / 2], unsigned long long a, unsigned long long b,
-                             int keep) {
-  Fragment<true> r{};
-  WGMMA("%4", PASTE(TRANSPOSE_, A_K_MAJOR));
+template <class Acc, int COUNT, class T, bool A_BY_K, bool B_BY_K>
+__device__ void wgmma(Acc (&acc)[COUNT], Descriptor<T, A_BY_K> a, Descriptor<T, B_BY_K> b,
+                      int keep) {
+  static_assert(COUNT % 8 == 0 && COUNT <= 128, "BN must be a multiple of 16, and at most 256");
+  static_assert((A_BY_K && B_BY_K) || sizeof(T) == 2, "wgmma transposes only 16-bit elements");
+  unsigned r[4] = {};
+  if constexpr (IS_SAME<T, half>) {
+    EACH_WIDTH(WGMMA, "+f", "k16.f32.f16.f16", "%4", SIGNS_AND_TRANSPOSES)
+  } else if constexpr (IS_SAME<T, nv_bfloat16>) {
+    EACH_WIDTH(WGMMA, "+f", "k16.f32.bf16.bf16", "%4", SIGNS_AND_TRANSPOSES)
+  } else if constexpr (IS_SAME<T, float>) {
+    EACH_WIDTH(WGMMA, "+f", "k8.f32.tf32.tf32", "%4", SIGNS)
+  } else {
+    static_assert(IS_SAME<T, signed char>, "TYPE must be F16, BF16, TF32, TF32X3 or INT8");
+    EACH_WIDTH(WGMMA, "+r", "k32.s32.s8.s8", "%4", NO_ENDING)
+  }
 }
 
-// The same, with each warp's 16 rows of A in registers.
-__device__ inline void wgmma(Acc (&acc)[BN / 2], Fragment<true>& r, unsigned long long b,
-                             int keep) {
-  unsigned long long a = 0;
-  WGMMA("{%0, %1, %2, %3}", "");
+// The same for tf32, with each warp's 16 rows of A in registers.
+template <int COUNT, bool A_BY_K = true, bool B_BY_K = true>
+__device__ void wgmma(float (&acc)[COUNT], unsigned (&r)[4], Descriptor<float, true> b, int keep) {
+  static_assert(COUNT % 8 == 0 && COUNT <= 128, "BN must be a multiple of 16, and at most 256");
+  Descriptor<float, true> a = {};
+  EACH_WIDTH(WGMMA, "+f", "k8.f32.tf32.tf32", "{%0, %1, %2, %3}", SIGNS)
 }
 
 // Keeps the work that makes a fragment above the next wgmma_fence, where it delays no product.
-__device__ inline void fragment_is_ready(Fragment<true>& fragment) {
-#pragma unroll
-  for (unsigned& r : fragment.r) asm volatile("" : "+r"(r)::"memory");
+__device__ inline void fragment_is_ready(unsigned (&fragment)[4]) {
+  for (unsigned& r : fragment) asm volatile("" : "+r"(r)::"memory");
 }
 
 // The compiler does not know that wgmma_wait fills the accumulator. This keeps its uses below it.
-__device__ inline void accumulator_is_ready(Acc (&acc)[BN / 2]) {
+template <class Acc, int COUNT>
+__device__ void accumulator_is_ready(Acc (&acc)[COUNT]) {
 #pragma unroll
-  for (Acc& value : acc) asm volatile("" : ACC_KIND(value)::"memory");
+  for (Acc& value : acc) {
+    if constexpr (IS_SAME<Acc, float>) asm volatile("" : "+f"(value)::"memory");
+    if constexpr (IS_SAME<Acc, int>) asm volatile("" : "+r"(value)::"memory");
+  }
 }

@@ -6,20 +6,20 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..call import Call, Options
 from ..computing import compute
 from ..semirings import Semiring
 from ..stage import Stage
 from . import eager, rules
 
 # An operator takes only tensors and plain values, so a call's options go by a name.
-_options_by_name: dict[str, tuple[Any, ...]] = {}
-_outside_the_graph = torch.compiler.disable(eager.call)
+_options_by_name: dict[str, Options] = {}
+_outside_the_graph = torch.compiler.disable(eager.run)
 
 
-def call(
-    arrays: tuple[Any, ...], alpha: Any, beta: Any, options: tuple[Any, ...], stream: Any
-) -> tuple[Any, Any]:
-    a, b, c, out = arrays
+def run(call: Call) -> tuple[Any, Any]:
+    a, b, c, out, alpha, beta, options, stream = call
+    arrays = a, b, c, out
     fits_a_graph = (
         all(isinstance(x, Tensor) and x.dim() == 2 for x in (a, b))
         and all(x is None or isinstance(x, Tensor) for x in (c, out))
@@ -32,20 +32,20 @@ def call(
     if not fits_a_graph or (
         rules.wants_gradients(arrays) and (out is not None or not _is_differentiable(name))
     ):
-        return _outside_the_graph(arrays, alpha, beta, options, stream)
-    a, b, c, _ = rules.autocast(arrays, options)
+        return _outside_the_graph(call)
+    a, b, c = rules.autocast(arrays, options)
     d, sums = matmul(a, b, c, float(alpha), float(beta), name, None if out is None else out.dtype)
     if out is not None and out.shape != d.shape:
-        return _outside_the_graph(arrays, alpha, beta, options, stream)  # which says what is wrong
-    return d if out is None else out.copy_(d), sums if options[4] else None
+        return _outside_the_graph(call)  # which says what is wrong
+    return d if out is None else out.copy_(d), sums if options.sums else None
 
 
 @torch.compiler.assume_constant_result
 def _name(ids: list[int], values: list[Any]) -> str:
     """Runs once, while the graph is traced. The caller keeps the objects alive until then."""
     pairs = zip(ids, values, strict=True)
-    options = tuple(ctypes.cast(id, ctypes.py_object).value if id else x for id, x in pairs)
-    _options_by_name[name := repr((ids, values))] = options
+    options = [ctypes.cast(id, ctypes.py_object).value if id else x for id, x in pairs]
+    _options_by_name[name := repr((ids, values))] = Options(*options)
     return name
 
 
@@ -54,9 +54,9 @@ def _is_differentiable(name: str) -> bool:
     return not rules.why_not_differentiable((None,) * 4, _options_by_name[name])
 
 
-def _options(name: str, out_type: torch.dtype | None) -> tuple[Any, ...]:
-    out_dtype, *others = _options_by_name[name]
-    return out_type if out_dtype is None else out_dtype, *others
+def _options(name: str, out_type: torch.dtype | None) -> Options:
+    options = _options_by_name[name]
+    return options._replace(out_dtype=out_type) if options.out_dtype is None else options
 
 
 @torch.library.custom_op("gemmlab::matmul", mutates_args=())
@@ -69,20 +69,20 @@ def matmul(
     options: str,
     out_type: torch.dtype | None,
 ) -> tuple[Tensor, Tensor]:
-    d, sums = compute((a, b, c, None), alpha, beta, _options(options, out_type), None)
+    d, sums = compute(Call(a, b, c, None, alpha, beta, _options(options, out_type)))
     return d, d.new_empty(0) if sums is None else sums
 
 
 @matmul.register_fake
 def _results_without_values(a: Tensor, b: Tensor, *others: Any) -> tuple[Tensor, Tensor]:
-    out_dtype, _, _, _, operand, _ = _options(*others[3:])
+    options = _options(*others[3:])
     dtype = torch.int32 if a.dtype == torch.int8 else a.dtype
-    if out_dtype is not None:
-        dtype = rules.torch_type(out_dtype)
+    if options.out_dtype is not None:
+        dtype = rules.torch_type(options.out_dtype)
     d = a.new_empty((a.shape[0], b.shape[1]), dtype=dtype)
-    if operand is None:
+    if options.sums is None:
         return d, d.new_empty(0)
-    count = d.shape[0] if operand == "a" else d.shape[1]
+    count = d.shape[0] if options.sums == "a" else d.shape[1]
     return d, d.new_empty(count, dtype=torch.promote_types(a.dtype, torch.float32))
 
 
@@ -92,7 +92,7 @@ def _remember(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
 
 
 def _backward(ctx: Any, grad_d: Tensor, grad_sums: Tensor) -> tuple[Any, ...]:
-    return *rules.gradients(ctx, grad_d, grad_sums, call), None, None, None, None
+    return *rules.gradients(ctx, grad_d, grad_sums, run), None, None, None, None
 
 
 matmul.register_autograd(_backward, setup_context=_remember)

@@ -6,33 +6,32 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..request import named_type
+from ..call import Call, Options
+from ..rules import named_type
 from ..stage import Stage
 from ..stages import STAGES
 
-Multiply = Callable[..., tuple[Tensor, Any]]  # takes what computing.compute does
+Multiply = Callable[[Call], tuple[Tensor, Any]]
 
 _STOCK_FILES = tuple(stage.file for stage in STAGES.values())
 _TYPE_NAMES = {torch.float16: "f16", torch.bfloat16: "bf16"}
 
 
-def autocast(arrays: tuple[Any, ...], options: tuple[Any, ...]) -> tuple[Any, ...]:
-    """a, b, c and out in the types that `torch.autocast` asks for. As in PyTorch, f64 stays."""
+def autocast(arrays: tuple[Any, ...], options: Options) -> tuple[Any, Any, Any]:
+    """a, b and c in the types that `torch.autocast` asks for. As in PyTorch, f64 stays."""
     a, b, c, out = arrays
-    out_dtype, stage, precision, _, _, semiring = options
-    if out is not None or semiring is not None or not (_may_cast(a) and _may_cast(b)):
-        return arrays
-    if not torch.is_autocast_enabled(a.device.type):
-        return arrays
+    is_castable = out is None and options.semiring is None and _may_cast(a) and _may_cast(b)
+    if not (is_castable and torch.is_autocast_enabled(a.device.type)):
+        return a, b, c
     dtype = torch.get_autocast_dtype(a.device.type)
-    stage = STAGES.get(stage) if isinstance(stage, str) else stage
-    if precision is not None:
+    stage = STAGES.get(options.stage) if isinstance(options.stage, str) else options.stage
+    if options.precision is not None:
         dtype = torch.float32
     elif isinstance(stage, Stage) and _TYPE_NAMES.get(dtype) not in stage.types:
         dtype = torch.float16 if "f16" in stage.types else torch.float32
     if _may_cast(c):
-        c = c.to(dtype if out_dtype is None else torch_type(out_dtype))
-    return a.to(dtype), b.to(dtype), c, out
+        c = c.to(dtype if options.out_dtype is None else torch_type(options.out_dtype))
+    return a.to(dtype), b.to(dtype), c
 
 
 def torch_type(asked: Any) -> torch.dtype:
@@ -50,15 +49,15 @@ def wants_gradients(arrays: tuple[Any, ...]) -> bool:
     return False
 
 
-def why_not_differentiable(arrays: tuple[Any, ...], options: tuple[Any, ...]) -> str | None:
-    _, stage, _, _, _, semiring = options
-    stage = STAGES.get(stage) if isinstance(stage, str) else stage
+def why_not_differentiable(arrays: tuple[Any, ...], options: Options) -> str | None:
+    stage = options.stage
     if arrays[3] is not None:
         return "a product with out= has no gradient. Leave out= out"
     if not all(x is None or isinstance(x, Tensor) for x in arrays):
         return "its gradient needs a, b and c all to be tensors. Convert them with torch.as_tensor"
-    if semiring is not None:
+    if options.semiring is not None:
         return "gemmlab knows no gradient of a semiring. Write it in a torch.autograd.Function"
+    stage = STAGES.get(stage) if isinstance(stage, str) else stage
     if isinstance(stage, Stage) and (stage.file not in _STOCK_FILES or stage.has_own_epilogue):
         return (
             f"gemmlab cannot know the gradient of your kernel, {stage.name}. "
@@ -68,7 +67,7 @@ def why_not_differentiable(arrays: tuple[Any, ...], options: tuple[Any, ...]) ->
 
 
 def remember(
-    ctx: Any, a: Tensor, b: Tensor, c: Tensor | None, alpha: float, beta: float, options: Any
+    ctx: Any, a: Tensor, b: Tensor, c: Tensor | None, alpha: float, beta: float, options: Options
 ) -> None:
     """Keep what `gradients` needs. Each operand is needed only for the other's gradient."""
     ctx.save_for_backward(a if b.requires_grad else None, b if a.requires_grad else None)
@@ -78,12 +77,12 @@ def remember(
 
 def gradients(ctx: Any, grad_d: Tensor, grad_sums: Any, multiply: Multiply) -> list[Tensor | None]:
     """Those of a, b and c. They are products too, and so have gradients of their own."""
-    (a, b), (_, stage, precision, _, operand, _) = ctx.saved_tensors, ctx.options
-    dtype, options = ctx.forms[0][1], (None, stage, precision, None, None, None)
+    (a, b), operand, dtype = ctx.saved_tensors, ctx.options.sums, ctx.forms[0][1]
+    options = Options(stage=ctx.options.stage, precision=ctx.options.precision)
 
     def product(left: Tensor, right: Tensor, addend: Tensor | None) -> Tensor:
-        arrays = left.to(dtype), right.to(dtype), None if addend is None else addend.to(dtype), None
-        return multiply(arrays, ctx.alpha, int(addend is not None), options, None)[0]
+        c, beta = (None, 0) if addend is None else (addend.to(dtype), 1)
+        return multiply(Call(left.to(dtype), right.to(dtype), c, None, ctx.alpha, beta, options))[0]
 
     wanted = ctx.needs_input_grad
     found: list[Tensor | None] = [None, None, None]

@@ -1,0 +1,115 @@
+"""One way to compute a product with some stage: its operands' forms, a tiling and a split of K."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from gemmlab.runtime import REGISTERS_PER_SM, Device, Module
+
+from .product import Product, View, ceil_div, round_up
+
+Settings = dict[str, Any]  # the macros that a kernel is compiled with
+
+
+class Operand(NamedTuple):
+    """A or B as a kernel will read it. Each row of `view` is a run of neighbours in memory."""
+
+    view: View
+    k_major: bool
+    packed: bool  # whether it has to be copied to get that form
+    split: bool = False  # into high and low tf32 parts, on the way
+
+
+Operands = tuple[Operand, Operand]
+
+
+class Layout(NamedTuple):
+    """What a kernel asks of an operand."""
+
+    k_major: tuple[bool, ...] = (True, False)  # the orders that it can read
+    fits: Callable[[View], bool] = lambda view: view.rows_aligned(1)
+    split: bool = False
+
+    def operand(self, matrix: View) -> Operand:
+        """The cheapest form for a matrix with K along its rows: A, or the transpose of B."""
+        forms = [(matrix if k_major else matrix.T, k_major) for k_major in self.k_major]
+        # Prefer long rows, and then the order that the elements already have.
+        forms.sort(key=lambda form: (form[0].cols == 1, abs(form[0].col_stride)))
+        for view, k_major in forms:
+            if self.fits(view) and not self.split:
+                return Operand(view, k_major, packed=False)
+        return Operand(*forms[0], packed=True, split=self.split)
+
+
+class Configuration(NamedTuple):
+    """A kernel's settings, with what the planner must know of it before it is compiled."""
+
+    settings: Settings
+    tile: tuple[int, int, int]  # of D and along K, for one block
+    warps: int = 8
+    blocks_per_sm: int = 1
+    cluster: int = 1
+
+
+class Choice(NamedTuple):
+    product: Product  # perhaps the transpose of the one that was asked for
+    operands: Operands
+    configuration: Configuration
+    speed: float  # of this tiling on a large product, as Support.peak
+    k_per_slice: int
+    cut_tiles: int = 0  # Stream-K: of the last wave, whose ends along K go to extra blocks
+    cut_depth: int = 0  # where those ends begin
+    module: Module | None = None  # once it has been compiled
+
+    @property
+    def slices(self) -> int:
+        return ceil_div(self.product.k, self.k_per_slice)
+
+    @property
+    def tiles(self) -> int:
+        _, (rows, cols, _), _, _, cluster = self.configuration
+        return round_up(ceil_div(self.product.m, rows), cluster) * ceil_div(self.product.n, cols)
+
+    def with_settings(self, **settings: int) -> "Choice":
+        changed = self.configuration._replace(settings=self.configuration.settings | settings)
+        return self._replace(configuration=changed)
+
+    def usable_sms(self, device: Device) -> int:
+        """A cluster lies within one GPC. Clusters of four leave about 1 SM in 11 over."""
+        cluster = self.configuration.cluster
+        count = device.sm_count * 10 // 11 if cluster > 2 else device.sm_count
+        return max(1, count // cluster) * cluster
+
+    def persistent_blocks(self, device: Device) -> int:
+        """The fewest blocks that finish in as few waves as the whole GPU would."""
+        work = self.tiles * self.slices
+        room = self.usable_sms(device) * self.configuration.blocks_per_sm
+        return round_up(ceil_div(work, ceil_div(work, room)), self.configuration.cluster)
+
+
+def load_widths(operands: Operands, widest: int, per_word: int = 1) -> Settings:
+    """Loads are `widest` words wide where an operand's rows allow it, and one word otherwise."""
+
+    def width(operand: Operand) -> int:
+        if operand.packed:
+            return widest if operand.view.cols % widest == 0 or per_word > 1 else 1
+        nbytes = widest * per_word * operand.view.dtype.itemsize
+        return widest if operand.view.rows_are_vectors(nbytes) else 1
+
+    return {"A_VECTOR": width(operands[0]), "B_VECTOR": width(operands[1])}
+
+
+def shared_budget(device: Device, blocks: int) -> int:
+    """The shared memory that each may fill, if this many blocks are to fit on an SM."""
+    reserved = 1024 if device.capability >= 80 else 0  # by the driver
+    return min(device.shared_per_block, device.shared_per_sm // blocks - reserved)
+
+
+def resident_blocks(
+    given: Settings, device: Device, registers: int, nbytes: int
+) -> tuple[int, int]:
+    """A block's warps, and how many blocks to aim for on an SM, from rough needs of each."""
+    warps = ceil_div(given["BM"], given["WM"]) * ceil_div(given["BN"], given["WN"])
+    blocks = min(REGISTERS_PER_SM // (32 * warps * registers), 16)
+    while blocks > 1 and shared_budget(device, blocks) < nbytes:
+        blocks -= 1
+    return warps, given.get("BLOCKS_PER_SM", max(1, blocks))

@@ -1,0 +1,51 @@
+"""dmma.cu: f64 on tensor cores, with Stream-K for the last wave."""
+
+from gemmlab.runtime import Device
+
+from ..choice import Choice, Configuration, Operands, Settings
+from ..cost import CostModel
+from ..product import Product, ceil_div
+from ..stage import tilings
+from .wmma import Pipelined, in_chunks
+
+STEPS_TO_START = 2  # along K, that take as long as a block does to start and to store
+LEAST_END = 6  # steps that are worth cutting off a tile
+TILES = tilings(
+    "BM BN BK WM WN",
+    (128, 128, 32, 64, 32, 1.03),
+    (128, 64, 16, 64, 32, 0.99),
+    (64, 64, 16, 32, 32, 0.97),
+    (64, 32, 16, 32, 16, 0.84),
+    (32, 32, 16, 16, 16, 0.61),
+    (64, 16, 16, 16, 16, 0.52),
+    (16, 64, 16, 16, 16, 0.50),
+)
+
+
+class Dmma(Pipelined):
+    def runs_on(self, device: Device, type: str) -> bool:
+        needs_hopper = self.settings.get("MMA_M") == 16
+        return super().runs_on(device, type) and (device.capability >= 90 or not needs_hopper)
+
+    def configure(
+        self, given: Settings, product: Product, operands: Operands, device: Device
+    ) -> Configuration:
+        given = {"MMA_M": 16 if device.capability == 90 else 8, "STREAM_K": 0} | given
+        return super().configure(given, product, operands, device)
+
+    def improve(self, unsplit: Choice, device: Device, may_split: bool) -> Choice:
+        """Give the SMs that the last wave leaves idle a share of its tiles, if that pays."""
+        waves, last = divmod(unsplit.tiles, device.sm_count)
+        depth = unsplit.configuration.tile[2]
+        steps = unsplit.k_per_slice // depth
+        # Each idle SM takes several short ends in the time that the others take for the rest.
+        end = steps // (ceil_div(last, device.sm_count - last) + 1) - STEPS_TO_START
+        is_ragged = waves and last and unsplit.configuration.blocks_per_sm == 1
+        if not (may_split and is_ragged and end >= LEAST_END):
+            return unsplit
+        cut = unsplit._replace(cut_tiles=last, cut_depth=(steps - end) * depth)
+        return cut.with_settings(STREAM_K=1)
+
+
+_COST = CostModel(1.3, 0.26, 0.1, 270, 37)
+DMMA = Dmma("dmma", "dmma.cu", "07_mma_f64", {"f64": in_chunks(80, 63.8, TILES)}, _COST)

@@ -1,0 +1,55 @@
+"""mma.cu: mma.sync, on any GPU from Turing on."""
+
+from gemmlab.runtime import Backend, Device
+
+from ..choice import Choice, Configuration, Operands, Settings
+from ..cost import CostModel
+from ..product import Product
+from ..stage import tilings
+from .wmma import Pipelined, in_chunks
+
+TILES = tilings(
+    "BM BN WM WN",
+    (128, 128, 64, 64, 0.98),
+    (128, 64, 64, 32, 0.57),
+    (64, 64, 32, 32, 0.70),
+    (32, 32, 16, 16, 0.45),
+)
+HALF_TILES = [
+    *TILES,
+    *tilings("BM BN BK WM WN", (256, 128, 32, 64, 64, 1.02)),
+    *tilings("BM BN BK WM WN STAGES PERSISTENT", (128, 256, 64, 64, 64, 3, 1, 1.06)),
+]
+TF32X3_TILES = tilings("BM BN WM WN", (128, 64, 32, 32, 0.34), (32, 32, 16, 16, 0.46))
+
+
+class Mma(Pipelined):
+    def configure(
+        self, given: Settings, product: Product, operands: Operands, device: Device
+    ) -> Configuration:
+        found = super().configure(given, product, operands, device)
+        is_whole = not (given["PARALLEL_SPLIT"] or given["SERIAL_SPLIT"] or product.sums)
+        fills_the_ring = product.k >= given.get("STAGES", 3) * found.tile[2]
+        found.settings["PERSISTENT"] = given.get("PERSISTENT", 0) * (is_whole and fills_the_ring)
+        return found
+
+    def fitted(self, choice: Choice, backend: Backend) -> Choice | None:
+        # A persistent block needs more room, since its epilogue cannot borrow the ring's.
+        fit = super().fitted
+        return fit(choice, backend) or fit(choice.with_settings(PERSISTENT=0), backend)
+
+
+MMA = Mma(
+    "mma",
+    "mma.cu",
+    "08_mma_pipeline",
+    {
+        "f16": in_chunks(75, 521, HALF_TILES),
+        "bf16": in_chunks(80, 521, HALF_TILES),
+        "tf32": in_chunks(80, 147, TILES),
+        "tf32x3": in_chunks(80, 43.6, TF32X3_TILES),
+        "int8": in_chunks(80, 800, TILES, any_order=False),
+    },
+    CostModel(0.6, 1.1, 0.1, 150, 70),
+    fuses_sums=True,
+)

@@ -1,0 +1,25 @@
+"""thin.cu: GEMV, for products with only a few rows or columns."""
+
+from gemmlab.runtime import Device
+
+from ..choice import Configuration, Operands, Settings, load_widths
+from ..cost import CostModel
+from ..product import VECTOR_BYTES, Product
+from ..stage import Stage, Support, tilings
+
+TILES = tilings("BM", *((rows, 1.0) for rows in (8, 1, 32, 128, 256)))
+PEAKS = {"f32": 14.3, "f64": 7.65, "f16": 12.2, "bf16": 12.2, "int8": 10}
+
+
+class Gemv(Stage):
+    def configure(
+        self, given: Settings, product: Product, operands: Operands, device: Device
+    ) -> Configuration:
+        widths = load_widths(operands, VECTOR_BYTES // product.a.dtype.itemsize)
+        rows = given["BM"] if operands[0].k_major else max(given["BM"], widths["A_VECTOR"])
+        settings = {"B_IS_ONES": 0} | widths | given | {"BM": rows}
+        return Configuration(settings, (rows, 1, max(256 * widths["A_VECTOR"] // rows, 16)), 8, 4)
+
+
+_SUPPORT = {type: Support(75, peak, TILES) for type, peak in PEAKS.items()}
+THIN = Gemv("thin", "thin.cu", "10_any_shape", _SUPPORT, CostModel(0.51, 0.72, 0.056, 110, 120))

@@ -1,0 +1,79 @@
+// What a library kernel knows: a config when it is compiled, and its parameters when it runs.
+#pragma once
+#include "types.cuh"
+
+// A or B. It is K-major if neighbours along K are neighbours in memory: a row-major A is, and a
+// row-major B is not. Along the other side, neighbours lie a leading dimension `ld` apart.
+template <class T>
+struct Operand {
+  const T* data;
+  long long ld;
+
+  // The element at depth k of row `mn` of A, or of column `mn` of B.
+  __device__ const T* at(bool k_major, int mn, int k) const {
+    return data + (k_major ? mn : k) * ld + (k_major ? k : mn);
+  }
+};
+
+template <class T>
+struct Matrix {
+  T* data;
+  long long row_stride, col_stride;
+
+  __device__ T* at(int row, int col, bool is_row_major = false) const {
+    return data + row * row_stride + col * (is_row_major ? 1 : col_stride);
+  }
+};
+
+// D = alpha·A·B + beta·C.
+template <class In, class Acc, class Out>
+struct KernelParams {
+  Operand<In> a, b;
+  Matrix<const Out> c;
+  Matrix<Out> d;
+  Acc* sums;                    // of A or B along K
+  Acc *partial, *partial_sums;  // split-K: what each slice adds to A·B, and to `sums`
+  int* semaphores;              // serial split-K: which slice may write next
+  int m, n, k;
+  int k_per_slice, slices, partial_ld;
+  Acc alpha, beta;
+  // Seldom used, and last, because a tiny product notices each cache line of parameters it reads.
+  int* tickets;                                       // serial split-K: which slice starts next
+  long long batches, a_step, b_step, c_step, d_step;  // from one matrix of a batch to the next
+
+  __device__ Operand<In> a_of(int batch) const { return {a.data + batch * a_step, a.ld}; }
+  __device__ Operand<In> b_of(int batch) const { return {b.data + batch * b_step, b.ld}; }
+};
+
+// A config is a struct of constants. It derives from this one, overrides what it needs to, and
+// adds its kernel's tile sizes: bm×bn of D for a block, and bk along K for each step.
+template <int FORMAT, int OUT_FORMAT = FORMAT>
+struct DefaultConfig {
+  using In = Element<FORMAT>;       // A and B
+  using Acc = Sum<FORMAT>;          // running sums
+  using Out = Element<OUT_FORMAT>;  // C and D
+  using Params = KernelParams<In, Acc, Out>;
+  static constexpr int format = FORMAT;
+
+  static constexpr bool a_k_major = true, b_k_major = false;
+  static constexpr int a_vector = 1, b_vector = 1;  // elements in one load, as alignment allows
+  static constexpr bool has_c = false;              // without it C is never read
+  static constexpr bool vector_store = false;  // rows of C and D are whole, aligned 16-byte vectors
+  static constexpr bool sum_a = false, sum_b = false;  // also sum that operand along K
+  static constexpr int shared_budget = 48 * 1024;      // bytes that a block may fill
+
+  // scheduler.cuh explains these.
+  static constexpr bool parallel_split = false, serial_split = false, stream_k = false;
+  static constexpr bool persistent = false, batched = false, zigzag = false;
+  static constexpr int group = 8, cluster = 1;
+
+  // Programmatic dependent launch: whether this kernel may start early, and lets the next do so.
+  static constexpr bool pdl = false, launch_dependents = false;
+};
+
+// One block's share of the work: a tile of one D of the batch, over one slice of K.
+struct Tile {
+  int index, slice, batch;
+  int row, col;  // of its first element
+  int k_begin, k_end;
+};
