@@ -16,7 +16,7 @@ from gemmlab.measuring.results import Measurement
 from gemmlab.measuring.workload import Arrays
 from gemmlab.operations import STAGES, Stage
 
-PROBLEM_OPTIONS = ("type", "layout", "semiring", "sums", "bias")
+PROBLEM_OPTIONS = ("type", "layout", "semiring", "sums", "bias", "non_negative")
 
 
 class Contender:
@@ -26,8 +26,9 @@ class Contender:
     that writes the product of two device arrays into a third. The bias and then room for the sums
     follow as further arguments, if the problem has them.
 
-    `type`, `layout`, `semiring`, `sums` and `bias` change the problem, and `split_k` is passed to
-    the stage. `epilogue` is what the kernel does to each element at the end, as a numpy function.
+    `type`, `layout`, `semiring`, `sums`, `bias` and `non_negative` change the problem, and
+    `split_k` is passed to the stage. `epilogue` is what the kernel does to each element at the
+    end, as a numpy function.
     """
 
     def __init__(
