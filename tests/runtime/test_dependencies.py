@@ -121,9 +121,6 @@ def test_a_marked_header_never_takes_the_place_of_its_namesake(cuda_file):
     path = cuda_file('#include "v.cuh"\n#include "sub/a.cuh"' + KERNEL)
     cuda_file('#include "v.cuh"', "sub/a.cuh"), cuda_file("#undef VALUE\n" + NEW, "sub/v.cuh")
     cuda_file(MARK + OLD, "v.cuh")
-    with pytest.raises(gl.CompileError, match=r"byte order mark.*sub/v\.cuh"):
-        ptx_of(path)
-    cuda_file(OLD, "v.cuh")
     assert "2222" in ptx_of(path)
 
 

@@ -245,3 +245,27 @@ def test_a_fault_names_the_kernel_and_the_way_on(path, run_python):
     for message in messages:
         assert all(word in message for word in ("wild (kernel.cu)", "restart", "simulator"))
     assert "WARNING" not in done.stderr
+
+
+def test_a_module_is_loaded_by_whoever_launches_it_even_inside_a_graph():
+    import pycuda.driver as cuda
+    from cuda.bindings import driver
+
+    from gemmlab.gpu.context import check
+    from gemmlab.runtime import gpu_backend
+
+    def fresh(step):
+        module = gl.SourceModule(f"__global__ void add(char, int* x) {{ *x += {step}; }}")
+        return module.get_function("add"), gpu_backend._module(module.backend.gpu, module.build)
+
+    x, stream = gl.to_gpu(np.zeros(1, "i4")), cuda.Stream()
+    (first, by_pycuda), (second, by_driver) = fresh(1), fresh(10)
+    mode = driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_GLOBAL
+    check(driver.cuStreamBeginCapture(stream.handle, mode))
+    first(0, x, block=1, stream=stream)
+    second(0, x, block=1, stream=stream.handle)
+    graph = check(driver.cuStreamEndCapture(stream.handle))
+    check(driver.cuGraphLaunch(check(driver.cuGraphInstantiate(graph, 0)), stream.handle))
+    stream.synchronize()
+    assert x.get()[0] == 11
+    assert (by_pycuda._in_driver, by_driver._in_pycuda) == (None, None)

@@ -66,3 +66,26 @@ def test_code_that_is_meant_to_fail_must_fail_in_the_stated_way(capsys):
         pass
     with pytest.raises(ValueError, match="literal"), gl.fails(ValueError, "something else"):
         int("x")
+
+
+def test_a_cuda_cell_binds_a_module_and_errors_give_its_lines(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONSTARTUP", str(lab._STARTUP))
+    counter = (
+        "%%cuda mine -DSTEP=5  # a comment's here\n__device__ int calls;\n"
+        "__global__ void count(int* x) { int unused; *x = calls += STEP; }"
+    )
+    launch = "x = np.zeros(1, 'i4')\nmine.get_function('count')(gl.Out(x), block=1)\nprint(x)"
+    sources = [
+        *(counter, "import numpy as np, gemmlab as gl", launch, launch, counter, launch),
+        "\n\n%%cuda wrong\n\n__global__ void f() { oops; }",
+        "gl.SourceModule('''\n__global__ void f() {\n  oops; }''')",
+        "%%cuda\n__global__ void f() {}",
+    ]
+    notebook = new_notebook(cells=[new_code_cell(source) for source in sources])
+    NotebookClient(notebook, allow_errors=True, timeout=120).execute(cwd=tmp_path)
+    first, _, once, twice, again, anew, *failed = (str(cell.outputs) for cell in notebook.cells)
+
+    assert all("mine.cu(3): warning" in outputs for outputs in (first, again))
+    assert all(n in out for n, out in (("[5]", once), ("[10]", twice), ("[5]", anew)))
+    messages = "wrong.cu:5 does not compile", "cell:3 does not compile", "a Python name"
+    assert all(message in outputs for message, outputs in zip(messages, failed, strict=True))

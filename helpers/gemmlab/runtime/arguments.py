@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,15 +11,21 @@ import ml_dtypes
 import numpy as np
 
 from .kinds import is_array, kind_of
-from .signature import Parameter, Signature
+from .signature import Parameter, Signature, c_type
 from .tensor_maps import SIZE, TensorMap
 
 _LOWEST_ADDRESS = 1 << 32  # a smaller integer in a pointer's place is a size that slipped
+_ACCESSOR = re.compile(r"at::GenericPackedTensorAccessor<(.+), (\d+)ul, \S+, ([\w ]+)>")
 _HALVES = (np.dtype(np.float16), np.dtype(ml_dtypes.bfloat16))
 
 
 def is_device_array(value: Any) -> bool:
     return is_array(value) and kind_of(value).memory != "host"
+
+
+def takes_bytes(parameter: Parameter) -> bool:
+    """Whether a host array given for this parameter is its value, and not something to point at."""
+    return parameter.form == "struct" and not _ACCESSOR.match(parameter.type_name)
 
 
 def pack_all(signature: Signature, args: Sequence[Any]) -> list[bytes]:
@@ -130,6 +137,10 @@ def _float(parameter: Parameter, value: float) -> bytes:
 
 
 def _struct(parameter: Parameter, value: Any) -> bytes:
+    if value is None and parameter.size == 1:  # the size of an empty struct, such as a CuTe layout
+        return b"\0"
+    if is_array(value) and (accessor := _ACCESSOR.match(parameter.type_name)):
+        return _accessor(parameter, value, *accessor.groups())
     if isinstance(value, np.generic | np.ndarray):
         data = value.tobytes()
     elif isinstance(value, bytes | bytearray | ctypes.Structure | ctypes.Array):
@@ -142,6 +153,16 @@ def _struct(parameter: Parameter, value: Any) -> bytes:
     if len(data) != parameter.size:
         raise TypeError(f"is a struct of {parameter.size} bytes, but {len(data)} were given")
     return data
+
+
+def _accessor(parameter: Parameter, array: Any, element: str, rank: str, index: str) -> bytes:
+    """PyTorch's PackedTensorAccessor: a pointer, the sizes, and the strides in elements."""
+    pointer = replace(parameter, dtype=c_type(element))
+    _, shape, strides, _ = kind_of(array).describe(array)
+    if len(shape) != int(rank):
+        raise TypeError(f"has {rank} axes, but the array's shape is {shape}")
+    numbers = np.array([*shape, *strides], "i4" if index == "int" else "i8")
+    return _address(pointer, array).to_bytes(8, "little") + numbers.tobytes()
 
 
 def _tensor_map(parameter: Parameter, value: TensorMap) -> bytes:

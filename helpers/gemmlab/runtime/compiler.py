@@ -1,6 +1,5 @@
 """From a file to PTX and a cubin, compiled once for each version of the source."""
 
-import codecs
 import copy
 import hashlib
 from collections.abc import Mapping
@@ -25,6 +24,7 @@ from .toolchains import toolchain
 
 _OPTIMISED = ["-lineinfo", "--ptxas-options=-v"]
 _UNOPTIMISED = ["-G"]
+_MOST_TO_UNFOLD = 2**20  # bytes of source. Unoptimised, a small GEMM in CuTe is 50 MB of PTX.
 
 _builds: dict[str, tuple["Build", Inputs]] = {}
 
@@ -61,7 +61,7 @@ class Build:
     @cached_property
     def unoptimised_ptx(self) -> str:
         """The PTX with nothing folded away, or "" if there is none or the files have changed."""
-        if self.path.suffix == ".ptx":
+        if self.path.suffix == ".ptx" or sum(map(len, self.sources.values())) > _MOST_TO_UNFOLD:
             return ""
         try:
             debug = _build(self.request, _virtual(self.arch), _UNOPTIMISED, self.adaptation)
@@ -159,10 +159,9 @@ def _compile(
     adaptation = copy.deepcopy(start) or Adaptation()
 
     def prepare(target: str) -> nvrtc.Program:
-        texts = adaptation.texts(found.contents())
-        text = texts.pop(str(path), None)
-        source = _checked(path, found.inputs[str(path)]) if text is None else text.encode()
-        in_memory = found.headers(adaptation.stand_ins, texts)
+        _check_text(path, contents := found.inputs[str(path)] or b"")
+        in_memory = found.headers(adaptation.stand_ins, adaptation.texts(found.contents()))
+        source = contents if (text := found.copy_of(str(path))) is None else text.encode()
         return nvrtc.Program(source, str(path), target, options + adaptation.options(), in_memory)
 
     while True:
@@ -191,15 +190,13 @@ def _assemble(request: Request, arch: str) -> disk_cache.Entry:
     path = request.path
     if request.defines or request.headers or request.include:
         raise ValueError(f"{path.name} is PTX, which takes no macros or headers")
-    contents = path.read_bytes()
-    output = ptxas.run(text_of(_checked(path, contents)), path, arch, list(request.options))
+    _check_text(path, contents := path.read_bytes())
+    output = ptxas.run(text_of(contents), path, arch, list(request.options))
     if not output.ptx:
         raise diagnostics.failure(path, output.log, str)
     return disk_cache.Entry(output, {str(path): contents}, [str(path)], Adaptation())
 
 
-def _checked(path: Path, contents: bytes | None) -> bytes:
-    source = (contents or b"").removeprefix(codecs.BOM_UTF8)
-    if b"\0" in source:
+def _check_text(path: Path, contents: bytes) -> None:
+    if b"\0" in contents:
         raise CompileError(f"{path.name} is not UTF-8 text: save it as UTF-8", str(path))
-    return source

@@ -39,8 +39,9 @@ class Declarations:
         """The type that a name stands for, through the aliases that the source defines once."""
         for _ in range(_LONGEST_CHAIN):
             if name not in self._meanings:
-                word = name.encode()
-                files = (_aliases(source) for source in self._sources if word in source)
+                # A library has megabytes of headers, and few of them mention the name.
+                headers = (source for source in self._sources[1:] if name.encode() in source)
+                files = map(_aliases, [*self._sources[:1], *headers])
                 meanings = [meaning for aliases in files for meaning in aliases.get(name, [])]
                 self._meanings[name] = meanings[0] if len(meanings) == 1 else None
             if (meaning := self._meanings[name]) is None:

@@ -9,8 +9,6 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from gemmlab.errors import CompileError
-
 from .nvrtc import Include
 from .request import Request
 from .sources import code_of, first_file, header_names, read_sources, text_of
@@ -18,6 +16,7 @@ from .sources import code_of, first_file, header_names, read_sources, text_of
 Inputs = dict[str, bytes | None]  # what is at each path; see `state_of`
 
 _HAS_INCLUDE = re.compile(r'__has_include\w*\s*\(\s*(?:["<]([^">\n]+)[">])?')
+_INCLUDE = re.compile(r'^(\s*#\s*include\s*)["<]([^">\n]+)[">]', re.MULTILINE)
 _FILE_NAME = re.compile(r'["<]([^"<>\n]+\.\w+)[">]')
 
 
@@ -43,6 +42,7 @@ class Dependencies:
         self._includes: list[Include] = []
         self._stand_ins: Mapping[str, str] = {}
         self._edited: Mapping[str, str] = {}
+        self._ambiguous: set[str] = set()
         self._copied: dict[str, str] = {}  # each header that is given as a copy, by its names
         self.inputs: Inputs = dict(self._guess())
         self.sources = list(self.inputs)  # those of the inputs that are code
@@ -60,17 +60,31 @@ class Dependencies:
             self._note_copies()
         # A copy goes under its full path, so that its own includes are looked up beside it.
         copies = {
-            name: self._text(path) if name == path else f'#include "{path}"\n'
+            name: (self.copy_of(path) or "\n") if name == path else f'#include "{path}"\n'
             for name, path in self._copied.items()
         }
         return {**stand_ins, **copies, **self._headers}
+
+    def copy_of(self, path: str) -> str | None:
+        """What the compiler is to read in the place of this file, if it cannot read the file."""
+        contents = self.inputs.get(path) or b""
+        real = os.path.realpath(path) if self._edited else path
+        if not (real in self._edited or self._ambiguous or contents.startswith(codecs.BOM_UTF8)):
+            return None
+
+        def in_full(found: re.Match[str]) -> str:
+            meant = found[2] in self._ambiguous and first_file(found[2], self._searched(path))
+            return f'{found[1]}"{meant}"' if meant else found[0]
+
+        text = _INCLUDE.sub(in_full, self._edited.get(real) or text_of(contents))
+        return None if text.encode() == contents.replace(b"\r\n", b"\n") else text
 
     def confirm(self, includes: list[Include]) -> bool:
         """Take in what the compiler included. Says whether it read just the inputs known before.
 
         If not, a file was saved meanwhile or was a surprise, and it must compile again.
         """
-        before = (_present(self.inputs), dict(self._copied))
+        before = _present(self.inputs), dict(self._copied), set(self._ambiguous)
         # CUDA's own headers change only with the compiler.
         includes = [
             (includer, header)
@@ -87,7 +101,7 @@ class Dependencies:
         self.inputs |= {place: state_of(place) for place in places if place not in self.inputs}
         self._includes = includes
         self._note_copies()
-        return before == (_present(self.inputs), self._copied)
+        return before == (_present(self.inputs), self._copied, self._ambiguous)
 
     def _guess(self) -> dict[str, bytes]:
         named = [macro[1:-1] for macro in self._macros if macro.startswith(('"', "<"))]
@@ -116,37 +130,22 @@ class Dependencies:
         folders = dict.fromkeys(folder for file in self.sources for folder in self._searched(file))
         return (str(Path(folder, name)) for name in names for folder in folders)
 
-    def _text(self, path: str) -> str:
-        return self._edited.get(path) or text_of(self.inputs.get(path) or b"")
-
     def _note_copies(self) -> None:
         for includer, header in self._includes:
             searched = self._searched(includer)
             if path := self._copied.get(header):
-                # A header in memory answers to its name in every folder.
-                if (meant := first_file(header, searched)) not in (None, Path(path).resolve()):
-                    raise self._namesakes(path, meant)
-            elif path := self._needs_copy(_absolute(header)):
-                self._copied.setdefault(path, path)
-                for name, _ in _names(header, searched):
-                    if first_file(name, searched) == Path(path).resolve():
+                # A header in memory answers to its name in every folder. If a namesake is meant,
+                # every file has to include them by their full paths.
+                if first_file(header, searched) not in (None, Path(path).resolve()):
+                    self._ambiguous.add(header)
+                    del self._copied[header]
+                    return self._note_copies()
+            elif header not in self._ambiguous and self.copy_of(_absolute(header)) is not None:
+                path = os.path.realpath(_absolute(header))
+                self.inputs.setdefault(path, self.inputs[_absolute(header)])
+                for name in path, *(name for name, _ in _names(header, searched)):
+                    if name not in self._ambiguous and first_file(name, searched) == Path(path):
                         self._copied.setdefault(name, path)
-
-    def _needs_copy(self, path: str) -> str | None:
-        """The one path under which this header's copy goes, however an #include leads to it."""
-        if self._edited and (real := os.path.realpath(path)) in self._edited:
-            return real
-        return path if (self.inputs.get(path) or b"").startswith(codecs.BOM_UTF8) else None
-
-    def _namesakes(self, path: str, other: Path | None) -> CompileError:
-        cause, remedy = (
-            ("has host code", "Include one of them by a longer path.")
-            if path in self._edited
-            else ("starts with a byte order mark", "Save the first as UTF-8 without the mark.")
-        )
-        return CompileError(
-            f"{path} {cause}, and {other} is included by the same name. {remedy}", path
-        )
 
 
 def _names(header: str, searched: list[str]) -> Iterator[tuple[str, int]]:

@@ -59,6 +59,13 @@ def warnings_in(log: str) -> str:
     return without_folders("\n".join(dict.fromkeys(own)))
 
 
+def name_error(log: str) -> str:
+    """What is wrong with the name of a template's instance, if the first error lies there."""
+    first = errors_in(log)[:1]
+    is_in_name = first and first[0].file == _NAME_MAP
+    return first[0].text.partition("error: ")[2].partition("\n")[0] if is_in_name else ""
+
+
 def without_folders(text: str) -> str:
     return _FOLDERS.sub("", text)
 

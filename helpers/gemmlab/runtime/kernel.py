@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from .advice import suggest_size
-from .arguments import is_device_array, pack_all
+from .arguments import is_device_array, pack_all, takes_bytes
 from .arrays import to_gpu
 from .backend import Backend, Dim3, Launcher, Stream
 from .backend_selection import fallback_backend, simulation_forced
@@ -109,7 +109,7 @@ class Kernel:
 
     def on_device(self, args: Sequence[Any]) -> tuple[Any, ...]:
         """The arguments, with a device copy of each host array that does not stand for a struct."""
-        structs = {i for i, each in enumerate(self.signature.parameters) if each.form == "struct"}
+        structs = {i for i, each in enumerate(self.signature.parameters) if takes_bytes(each)}
         return tuple(_on_device(arg, i in structs) for i, arg in enumerate(args))
 
     def _make_launcher(self, backend: Backend, grid: Dim3, block: Dim3, shared: int) -> Launcher:

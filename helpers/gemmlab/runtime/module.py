@@ -10,6 +10,7 @@ from gemmlab.errors import CompileError
 from .backend import Backend
 from .backend_selection import announce_backend, fallback_backend, get_backend
 from .compiler import Build, compile_request
+from .diagnostics import name_error
 from .kernel import Kernel
 from .notices import announce, show_warnings
 from .request import Defines, File, Request, request_for
@@ -62,7 +63,15 @@ class Module:
 
     def _instantiate(self, name: str) -> Kernel:
         request = replace(self.build.request, instances=(name,))
-        compiled, backend = _compile(request, self.backend, self.may_fall_back, self.build)
+        try:
+            compiled, backend = _compile(request, self.backend, self.may_fall_back, self.build)
+        except CompileError as error:
+            if not (reason := name_error(str(error))):
+                raise
+            raise ValueError(
+                f"{self._lacks(name)}. Give a template's namespaces and all its arguments. "
+                f"The compiler says: {reason}"
+            ) from None
         if compiled.sources != self.build.sources:
             raise ValueError(f"{self.path.name} has changed since it was loaded, so load it again")
         if compiled.warnings != self.build.warnings:

@@ -98,6 +98,10 @@ def read_signatures(ptx: str, log: str, source: Declarations) -> dict[str, Signa
     return signatures
 
 
+def c_type(name: str) -> np.dtype | None:
+    return _C_TYPES.get(name.strip())
+
+
 def _parameter(
     index: int, slot: tuple[str, ...], declaration: str, exact_type: str, source: Declarations
 ) -> Parameter:

@@ -40,7 +40,7 @@ def staged(
             given[i] = to_backend(np.frombuffer(bytes(given[i]), np.uint8), backend)
         params = pack_all(signature, given)
         for i, address in addresses.items():
-            params[i] = address.to_bytes(8, "little")
+            params[i] = address.to_bytes(8, "little") + params[i][8:]  # an accessor has more
         yield params
         backend.synchronize()
     for i, host in hosts.items():

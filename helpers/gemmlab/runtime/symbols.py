@@ -9,12 +9,15 @@ from functools import cache
 
 _UNNAMED = re.compile(r"_INTERNAL_\w+::|\(anonymous namespace\)::")
 _VARIABLE = re.compile(
-    r"^(?:\.visible |\.weak )?\.(global|const) [^=;\n]*?(?:\.v(\d) )?\.[bsuf](\d+)(x2)?\s+"
-    r"([\w$]+)((?:\[\d+\])*)([^;]*);",
-    re.MULTILINE,
+    r"\n[ \t]*\.(?:visible\s+\.|weak\s+\.)?(global|const)\s"
+    r"[^=;\n]*?(?:\.v(\d) )?\.[bsuf](\d+)(x2)?\s+"
+    r"([\w$]+)((?:\[\d+\])*)([^;]*);"
 )
 # Strings, tables of the maths library, a function's own statics and tables of virtual functions.
 _COMPILERS_OWN = re.compile(r"\$|__(unnamed|T\d|const\b|const_\$|cudart|nv)|_Z[ZT]")
+_LIBRARYS_OWN = re.compile(r"_ZN(\d+_INTERNAL_\w*?)?(4cuda3std|4cute|7cutlass|3cub|6thrust|2nv6)")
+_FEW = 8
+_OPERAND_NAME = re.compile(r"//.*|\.file.*|[\s\[(,{]([A-Za-z_$][\w$]*)(?![\w$.])")
 _HOLDS_ADDRESSES = re.compile(r"[{,=(]\s*[A-Za-z_$]")
 
 
@@ -48,10 +51,14 @@ class Variable:
 
 def read_variables(ptx: str) -> dict[str, Variable]:
     """The source's variables, by their names there."""
-    found = [each for each in _VARIABLE.findall(ptx) if not _COMPILERS_OWN.match(each[4])]
-    symbols = "|".join(re.escape(each[4]) for each in found)
-    code = re.sub(r"//.*|^\s*\.file.*", "", ptx, flags=re.MULTILINE) if found else ""
-    mentions = Counter(re.findall(rf"(?<![\w$.%])(?:{symbols})(?![\w$.])", code))
+    found = [
+        each
+        for each in _VARIABLE.findall(ptx)
+        if not (_COMPILERS_OWN.match(each[4]) or _LIBRARYS_OWN.match(each[4]))
+    ]
+    # A table that is only there for the host to read needs no search of the code.
+    is_any_used = len(found) > _FEW or any(ptx.count(each[4]) > 1 for each in found)
+    mentions = Counter(_OPERAND_NAME.findall(ptx) if is_any_used else ())
     return {
         read_symbol(symbol).full_name: Variable(
             symbol,

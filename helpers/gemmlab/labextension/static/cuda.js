@@ -11,7 +11,7 @@
   }
 
   // Errors name lines, so a CUDA cell shows their numbers.
-  function follow(cell, notebook) {
+  function follow(cell, notebook, languages) {
     let wasCuda = false;
     const update = () => {
       if (cell.isDisposed) return;
@@ -24,24 +24,24 @@
         cell.editor.setOption("lineNumbers", lineNumbers);
       }
     };
-    // An editor cannot be changed in the middle of its own update.
-    const soon = () => queueMicrotask(update);
+    // Languages load in the background, and the last to arrive wins. So Python goes first.
+    const soon = () => languages.getLanguage(notebook.codeMimetype).finally(update);
     cell.model.contentChanged.connect(soon, cell);
     cell.model.mimeTypeChanged.connect(soon, cell); // each new kernel sets it back to Python
     cell.ready.then(() => {
       cell.editor?.handler?.configChanged.connect(soon, cell);
-      update();
+      soon();
     });
-    update();
+    soon();
   }
 
-  function watch(notebook) {
+  function watch(notebook, languages) {
     const followed = new WeakSet();
     const scan = () => {
       for (const cell of notebook.widgets) {
         if (cell.model?.type === "code" && !followed.has(cell)) {
           followed.add(cell);
-          follow(cell, notebook);
+          follow(cell, notebook, languages);
         }
       }
     };
@@ -58,8 +58,8 @@
       requires: [INotebookTracker, IEditorLanguageRegistry],
       activate(app, notebooks, languages) {
         languages.findByMIME(CPP).extensions.push("cu", "cuh");
-        notebooks.forEach((panel) => watch(panel.content));
-        notebooks.widgetAdded.connect((_, panel) => watch(panel.content));
+        notebooks.forEach((panel) => watch(panel.content, languages));
+        notebooks.widgetAdded.connect((_, panel) => watch(panel.content, languages));
       },
     };
   }

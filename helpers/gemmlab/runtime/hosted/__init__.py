@@ -38,10 +38,12 @@ class Adaptation:
     removed: dict[str, str] = field(default_factory=dict)  # the error in each declaration, by name
 
     def options(self) -> list[str]:
-        # Host code has errors by the hundred, and one pass should find them all.
-        hosted = [f"--pre-include={headers.STD}", "-Xcudafe=--error_limit=10000"]
-        unused = ["-diag-suppress=177"]  # the host code may have been a name's only user
-        return (hosted if self.has_std else []) + (unused if self.edits else [])
+        options = [f"--pre-include={headers.STD}"] if self.has_std else []
+        if self.has_std or self.edits:  # one pass should find all the errors of the host code
+            options.append("-Xcudafe=--error_limit=1000000")
+        if self.edits:  # "never referenced", when the host code was a name's only user
+            options.append("-diag-suppress=177")
+        return options
 
     def texts(self, sources: Mapping[str, bytes]) -> dict[str, str]:
         """Each file that has lost its host code, unless it has been saved since."""
@@ -129,7 +131,14 @@ class Adaptation:
             file, line = os.path.realpath(error.origin[0]), error.origin[1]
             if file in sources and file in expanded and not headers.is_ours(file):
                 places.setdefault(file, {}).setdefault(line, error)
-        found = {file: host_declarations(expanded[file], lines) for file, lines in places.items()}
+        found = {
+            file: [
+                cut
+                for cut in host_declarations(expanded[file], lines)
+                if cut.is_function or "static assertion failed" not in lines[cut.line].text
+            ]
+            for file, lines in places.items()
+        }
         # A broken function can lead the compiler astray in what follows, so functions go first.
         only_functions = any(cut.is_function for cuts in found.values() for cut in cuts)
         has_changed = False

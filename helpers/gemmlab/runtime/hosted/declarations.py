@@ -23,6 +23,7 @@ _DECLARATIONS = (
     *("declaration", "field_declaration", "friend_declaration", "enum_specifier"),
     *("type_definition", "alias_declaration", "using_declaration", "namespace_alias_definition"),
     *("template_instantiation", "concept_definition", "expression_statement"),
+    "static_assert_declaration",
 )
 
 
@@ -105,7 +106,10 @@ class _Finder:
                 return [Cut(name, line, body.start_point, body.end_point, b"", False)]
             if inner.type not in _CLASSES and b"=" in (inner.text or b""):
                 return []
-        return [Cut(name, line, self._start(node), node.end_point, b";", False)]
+        placeholder = _placeholder(inner, name) if node is inner else ""
+        return [
+            Cut(name, line, self._start(node), node.end_point, f"{placeholder};".encode(), False)
+        ]
 
     def _error_in(self, node: Node) -> int | None:
         first, last = node.start_point[0] + 1, node.end_point[0] + 1
@@ -135,6 +139,17 @@ def _past_templates(node: Node) -> Node:
     while node.type == "template_declaration":
         node = node.named_children[-1]
     return node
+
+
+def _placeholder(node: Node, name: str) -> str:
+    """Something that cannot be used, to keep hiding whatever has this name in an outer scope."""
+    if not name.isidentifier() or (node.parent and node.parent.type == "translation_unit"):
+        return ""
+    if node.type in ("declaration", "field_declaration"):
+        is_function = any(part.type == "function_declarator" for part in _declared(node))
+        return "" if is_function else f"static void {name}() = delete"
+    is_type = node.type in ("alias_declaration", "type_definition")
+    return f"struct {name}" if is_type or node.child_by_field_name("body") else ""
 
 
 def _is_member(node: Node) -> bool:

@@ -35,7 +35,9 @@ _CUB_PARTS = (
 )
 _UNDEFINED = re.compile(r'error: identifier "(\w+)" is undefined')
 _FROM_STD = re.compile(r'error: (namespace "std" has no member|use of the "register" )')
-_FROM_HOST = re.compile(r"^ .*\b(std|torch|at|c10|thrust)::", re.MULTILINE)
+_FROM_HOST = re.compile(
+    r'^ .*\b(std|torch|at|c10|thrust)::|namespace "(std|torch|at)"', re.MULTILINE
+)
 
 
 def is_standard(name: str) -> bool:
