@@ -5,8 +5,8 @@ as logarithms. The product of two matrices of them is then
 
 > D[i, j] = log(sum over k of exp(A[i, k] + B[k, j]))
 
-Give the loop of `registers.cu` this arithmetic. The logarithms may be as low as −1000, where `expf`
-gives 0, or −∞ for an event that cannot happen. You have `expf`, `logf`, `fmaxf`, `fminf` and
+Give the loop of `register_tiles.cuh` this arithmetic. The logarithms may be as low as −1000, where
+`expf` gives 0, or −∞ for an event that cannot happen. You have `expf`, `logf`, `fmaxf`, `fminf` and
 `log1pf(x)`, which is log(1 + x).
 """
 
@@ -15,12 +15,17 @@ import numpy as np
 import gemmlab as gl
 
 KERNEL = r"""
-#define OWN_KERNEL  // take the loop from registers.cu, but not its entry point
-#include "registers.cu"
+#include "params.cuh"
+#include "register_tiles.cuh"
+#include "scheduler.cuh"
+
+struct Config : CallConfig {
+  static constexpr int bm = BM, bn = BN, bk = BK, wm = WM, wn = WN, tm = TM, tn = TN, padding = 4;
+};
 
 __device__ float minus_infinity() { return __int_as_float(0xff800000); }
 
-struct LogSumExp : MultiplyAdd {
+struct LogSumExp : MultiplyAdd<Config> {
   static constexpr int UNROLL = 2;  // a step is long, so do not write out all BK of them
 #if STUB
   // Your code here: replace these two.
@@ -35,9 +40,13 @@ struct LogSumExp : MultiplyAdd {
 #endif
 };
 
-extern "C" __global__ void __launch_bounds__(THREADS) gemm(const Params p) {
-  register_tile_gemm<LogSumExp>(p);
+using Output = Epilogue<Config>;
+using Kernel = RegisterTileGemm<Config, LogSumExp, Scheduler<Config>, Output>;
+
+extern "C" __global__ void __launch_bounds__(Kernel::THREADS) gemm(const Params p) {
+  Kernel::run(p);
 }
+EXPORT_GEMM(Config, Output, Kernel::THREADS, Kernel::SHARED_BYTES);
 """
 
 HINTS = [

@@ -5,8 +5,8 @@ Here one warpgroup computes a 64×128 tile of an f32 D, and B is row-major, so N
 missing is the copy.
 
 A swizzled row is at most 128 bytes, so B's 64×128 tile is kept as two panels, each of 64 rows
-of 64 elements. Both maps have boxes of that size. `b_tile.in_line(0, along)` is the start of the
-panel that begins at column `along`. Load both tiles, and tell the barrier what to expect.
+of 64 elements. Both maps have boxes of that size. `element(b_tile, col, 0)` is the start of the
+panel that begins at column `col`. Load both tiles, and tell the barrier what to expect.
 """
 
 import numpy as np
@@ -14,11 +14,10 @@ import numpy as np
 import gemmlab as gl
 
 KERNEL = r"""
-#define TYPE F16
-#define B_K_MAJOR 0
-#define BN 128
 #include "hopper_ptx.cuh"
 #include "wgmma.cuh"
+
+constexpr int BN = 128;
 
 extern "C" __global__ void gemm(const __grid_constant__ TensorMap a_map,
                                 const __grid_constant__ TensorMap b_map, float* d, int n, int k) {
@@ -37,8 +36,8 @@ extern "C" __global__ void gemm(const __grid_constant__ TensorMap a_map,
       // Your code here: B.
 #else
       full.arrive_and_expect(sizeof(a_tile) + sizeof(b_tile));
-      for (int along = 0; along < BN; along += 64)
-        tma_load(b_tile.in_line(0, along), b_map, left + along, k0, full);
+      for (int col = 0; col < BN; col += 64)
+        tma_load(element(b_tile, col, 0), b_map, left + col, k0, full);
 #endif
       tma_load(&a_tile, a_map, k0, top, full);
     }
@@ -60,7 +59,7 @@ extern "C" __global__ void gemm(const __grid_constant__ TensorMap a_map,
 HINTS = [
     "`tma_load(to, map, x, y, barrier)` takes the column of the box's corner first, and its row "
     "second. For A those are k and a position along M. What are they for a row-major B?",
-    "One box fills one panel, so B takes two copies, with `along` at 0 and at 64.",
+    "One box fills one panel, so B takes two copies, with `col` at 0 and at 64.",
     "The barrier must expect the bytes of all three boxes.",
 ]
 

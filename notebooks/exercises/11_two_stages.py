@@ -10,11 +10,10 @@ import numpy as np
 import gemmlab as gl
 
 KERNEL = r"""
-#define TYPE F16
-#define B_K_MAJOR 1
-#define BN 64
 #include "hopper_ptx.cuh"
 #include "wgmma.cuh"
+
+constexpr int BN = 64;
 
 extern "C" __global__ void gemm(const __grid_constant__ TensorMap a_map,
                                 const __grid_constant__ TensorMap b_map, float* d, int steps) {
