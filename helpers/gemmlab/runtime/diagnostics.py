@@ -23,10 +23,13 @@ _REDEFINED = re.compile(r'^(.+?)\((\d+)\): warning.* redefinition of macro "(\w+
 # Warnings would bury the error.
 _ASIDES = re.compile(rf"^(?:\S.*?\(\d+\): warning|Remark:|ptxas info).*{_DETAIL}", re.MULTILINE)
 _FOLDERS = re.compile(r'(?:^|(?<=of )|(?<=")|(?<=warning: )|(?<=ptxas ))/[^"\n:]*/', re.MULTILINE)
-# Our stand-ins for headers define more macros than the real ones may.
-_REDEFINES_OURS = re.compile(
+# Our stand-ins define more macros than the real headers may, and no file refers to a kernel that
+# Python launches.
+_NO_FAULT = re.compile(
     rf"redefinition of macro .* of (.*cuda_host_\w+\.h|{'|'.join(STD_HEADERS)})\)"
+    r'|function ".*" was declared but never referenced'
 )
+_MOST_WARNINGS = 6
 _NAME_MAP = "__nv_name_map"  # the file in which NVRTC names the templates to instantiate
 
 
@@ -54,9 +57,12 @@ def warnings_in(log: str) -> str:
         found[0].rstrip()
         for found in _WARNING.finditer(log)
         if not (found[1] and (is_library(found[1]) or found[1] in STD_HEADERS))
-        and not _REDEFINES_OURS.search(found[0])
+        and not _NO_FAULT.search(found[0])
     )
-    return without_folders("\n".join(dict.fromkeys(own)))
+    distinct = list(dict.fromkeys(own))
+    if (more := len(distinct) - _MOST_WARNINGS) > 0:
+        distinct[_MOST_WARNINGS:] = [f"The module's .log has {more} more."]
+    return without_folders("\n".join(distinct))
 
 
 def name_error(log: str) -> str:

@@ -48,6 +48,7 @@ def run(
     options = [f"-arch={arch}", *options, *(f"-I{folder}" for folder in tools.include)]
     if tools.version >= (12, 9):
         options.append("--no-cache")  # a hit in the driver's cache would skip the register report
+        options.append("-frandom-seed=0")  # or an unnamed namespace's symbols change each time
     program = ctypes.c_void_p()
     texts, names = _strings(headers.values()), _strings(headers)
     nvrtc.nvrtcCreateProgram(

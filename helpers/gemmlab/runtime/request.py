@@ -14,9 +14,6 @@ File = str | os.PathLike[str]
 Defines = Mapping[str, object]
 
 _STANDARD = "-std=c++17"
-# Without -default-device, NVRTC takes a generic lambda for host code. Without a seed, the symbols
-# of an unnamed namespace differ from one compile to the next.
-_ALWAYS = ("-default-device", "-frandom-seed=0")
 # nvcc takes these options' values as the next word, and NVRTC only after "=".
 _TAKES_VALUE = re.compile(
     r"-[DIULlo]|--?(std|arch|code|gencode|include|isystem|maxrregcount|ccbin|X[a-z]+"
@@ -50,7 +47,7 @@ class Request:
         has_standard = any(option.lstrip("-").startswith("std=") for option in self.options)
         return [
             *(() if has_standard else (_STANDARD,)),
-            *_ALWAYS,
+            "-default-device",  # or NVRTC takes a generic lambda for host code
             *self.options,
             *(_define(*item) for item in sorted(self.defines.items())),
             *(f"-I{folder}" for folder in self.folders),
