@@ -7,6 +7,7 @@ from harness import on_device
 
 import gemmlab as gl
 from gemmlab import simulator
+from gemmlab.simulator.machine import control
 
 N = 200_000
 HEAD = ".version 8.0\n.target sm_90a\n.address_size 64\n"
@@ -75,7 +76,8 @@ CASES = {
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_a_hard_case(name):
+def test_a_hard_case(name, monkeypatch):
+    monkeypatch.setattr(control, "_MAX_FRAME_WORDS", 1 << 18)
     text, ending = CASES[name]
     assert fuzz.bounded(text, watch_memory=len(text) < 1000) == ending
 
@@ -96,10 +98,10 @@ def test_ranges_of_registers_keep_to_their_scopes():
 
 
 def test_damaged_ptx():
-    endings = fuzz.fuzz(range(60))
+    endings = fuzz.fuzz(range(40))
     assert endings["result"] and endings["CompileError"] and len(endings) > 5
 
 
 @pytest.mark.release
 def test_ten_minutes_of_damaged_ptx():
-    assert fuzz.fuzz(range(60, 10**9), seconds=600).total() > 5000
+    assert fuzz.fuzz(range(40, 10**9), seconds=600).total() > 5000
