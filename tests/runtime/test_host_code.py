@@ -229,3 +229,22 @@ def test_ptx_from_a_newer_compiler_loads_and_keeps_its_block(cuda_file):
 def test_broken_ptx_is_refused(cuda_file, text, message):
     with pytest.raises(gl.CompileError, match=message):
         gl.load(cuda_file(text, "k.ptx"))
+
+
+def test_the_hosts_arrays_take_no_device_memory(cuda_file):
+    source = "float host[1 << 29];\n__device__ int kept[2];\n#define VALUE kept[1] + 3"
+    module = gl.load(cuda_file(source + STORE + MAIN))
+    assert (list(module.build.variables), stored(module)) == (["kept"], 3)
+
+
+@pytest.mark.release
+def test_maths_takes_integers_and_survives_using_namespace_std(cuda_file):
+    source = """
+        #include <complex>
+        using namespace std;
+        __global__ void store(int* out) {
+          float x = -1.5f, y = *out + 9;
+          swap(x, y);
+          *out = abs(y) * 2 + 10 * sqrt(int(x)) + pow(10, 2) * std::abs(std::complex(3.f, 4.f));
+        }"""
+    assert stored(gl.load(cuda_file(source))) == 533

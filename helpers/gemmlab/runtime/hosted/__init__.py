@@ -21,6 +21,9 @@ _SIGNS_OF_HOST_CODE = re.compile(
     r"<<<|\bmain\s*\(|\bcu(da|blas)?[A-Z]\w+|\b__host__\s+(?!\w*\s*__device__)"
     r"|include\s*[<\"](c?std(io|lib)|cuda_runtime|cuda\.h)"
 )
+_AMBIGUOUS = re.compile(r'more than one instance.*(\n .*)*?\n +function "cuda::std::')
+_USING_STD = re.compile(r"\busing[ \t]+namespace[ \t]+std[ \t]*;")
+_USUAL_NAMES = "using std::clamp, std::max, std::min, std::numeric_limits, std::pair, std::swap;"
 _NVCC_ROUTE = (
     "If the kernel itself needs the host's libraries, it needs nvcc and a host compiler: "
     "run `nvcc -ptx -lineinfo` on the file, and load the .ptx."
@@ -68,6 +71,8 @@ class Adaptation:
             return self._stand_in(*missing[0], sources, folders)
         if not self.has_std and any(headers.would_declare(error.text) for error in errors):
             self.has_std = True
+            return True
+        if any(_AMBIGUOUS.search(error.text) for error in errors) and self._close_std(sources):
             return True
         is_hosted = self.stand_ins or any(
             _SIGNS_OF_HOST_CODE.search(code_of(source))
@@ -119,6 +124,15 @@ class Adaptation:
         self.has_std = True
         return len(self.stand_ins) > before
 
+    def _close_std(self, sources: Mapping[str, bytes]) -> bool:
+        """Our `std` is libcu++, whose maths collides with CUDA's under `using namespace std`."""
+        current, before = self.texts(sources), dict(self.edits)
+        for path, source in sources.items():
+            text, count = _USING_STD.subn(_USUAL_NAMES, current.get(path) or text_of(source))
+            if count:
+                self.edits[path] = _digest(source), text
+        return self.edits != before
+
     def _remove_host_code(
         self, errors: list[Error], sources: Mapping[str, bytes], preprocessed: bytes
     ) -> bool:
@@ -135,7 +149,7 @@ class Adaptation:
             file: [
                 cut
                 for cut in host_declarations(expanded[file], lines)
-                if cut.is_function or "static assertion failed" not in lines[cut.line].text
+                if cut.is_function or "static assertion failed" not in _cause(cut.line, lines)
             ]
             for file, lines in places.items()
         }
@@ -143,13 +157,18 @@ class Adaptation:
         only_functions = any(cut.is_function for cuts in found.values() for cut in cuts)
         has_changed = False
         for file, cuts in found.items():
-            cuts = [cut for cut in cuts if cut.is_function or not only_functions]
+            if only_functions:
+                cuts = [cut for cut in cuts if cut.is_function or cut.line not in places[file]]
             text = current.get(file) or text_of(sources[file])
             if cuts and (shorter := without(cuts, text, expanded[file])) != text:
                 self.edits[file], has_changed = (_digest(sources[file]), shorter), True
                 for cut in cuts:
-                    self.removed.setdefault(cut.name, places[file][cut.line].text)
+                    self.removed.setdefault(cut.name, _cause(cut.line, places[file]))
         return has_changed
+
+
+def _cause(line: int, errors: dict[int, Error]) -> str:
+    return errors[line].text if line in errors else "it is an array in the host's memory"
 
 
 def _quoted(text: str) -> list[str]:

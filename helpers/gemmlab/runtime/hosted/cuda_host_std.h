@@ -23,6 +23,22 @@ typedef unsigned uint;
 typedef unsigned long ulong;
 typedef long ssize_t;
 
+// C++ takes an integer for a double here, where NVRTC finds the call ambiguous.
+#define GEMMLAB_OF_INTEGER(name)                                                     \
+  template <class Integer, cuda::std::enable_if_t<cuda::std::is_integral_v<Integer>, int> = 0> \
+  __device__ double name(Integer x) { return name(double(x)); }
+GEMMLAB_OF_INTEGER(ceil)
+GEMMLAB_OF_INTEGER(exp)
+GEMMLAB_OF_INTEGER(floor)
+GEMMLAB_OF_INTEGER(log)
+GEMMLAB_OF_INTEGER(log2)
+GEMMLAB_OF_INTEGER(sqrt)
+#undef GEMMLAB_OF_INTEGER
+template <class Base, class Exponent,
+          cuda::std::enable_if_t<cuda::std::is_arithmetic_v<Base> &&
+                                 cuda::std::is_arithmetic_v<Exponent>, int> = 0>
+__device__ double pow(Base base, Exponent exponent) { return pow(double(base), double(exponent)); }
+
 namespace std {
 using namespace ::cuda::std;
 

@@ -65,6 +65,8 @@ class _Finder:
         cuts = []
         for node in scope.named_children:
             if not (line := self._error_in(node)):
+                if is_sound and self._is_host_array(node):  # it would take up device memory
+                    cuts += self._declaration(node, node, node.start_point[0] + 1)
                 continue
             inner = _past_templates(node)
             body = inner.child_by_field_name("body")
@@ -110,6 +112,11 @@ class _Finder:
         return [
             Cut(name, line, self._start(node), node.end_point, f"{placeholder};".encode(), False)
         ]
+
+    def _is_host_array(self, node: Node) -> bool:
+        """Whether this is an array with no values. `_declaration` keeps those of the device."""
+        declarator = node.type == "declaration" and node.child_by_field_name("declarator")
+        return bool(declarator and declarator.type == "array_declarator")
 
     def _error_in(self, node: Node) -> int | None:
         first, last = node.start_point[0] + 1, node.end_point[0] + 1

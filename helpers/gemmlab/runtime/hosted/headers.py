@@ -21,11 +21,11 @@ _PYTORCH = re.compile(r"(torch|ATen|c10|THC)/.*")
 _HOST_LIBRARY = re.compile(
     rf"{_PYTORCH.pattern}|(pybind11|nanobind|nvtx3|gtest|fmt|boost|cutlass/util|cub/device)/.*"
     r"|thrust/((host|device|universal)_\w+|sort|scan|reduce|transform\w*|sequence|fill|copy|random"
-    r"|generate|execution_policy)\.h|cub/cub\.cuh|(Python|mpi|nccl|nvml|nvrtc|nvToolsExt|curand"
+    r"|generate|execution_policy|complex)\.h|cub/cub\.cuh|(Python|mpi|nccl|nvml|nvrtc|nvToolsExt|curand"
     r"|cblas|cuda_profiler_api|cu(blas|dnn|fft|sparse|solver)\w*)\.h"
 )
 # libcu++ has these for the device. Each takes a while to compile, so it comes only when asked for.
-_FROM_LIBCUDACXX = ("array", "bit", "complex", "concepts", "functional", "optional", "tuple")
+_FROM_LIBCUDACXX = ("array", "bit", "concepts", "functional", "optional", "tuple")
 _CUB_PARTS = (
     *(
         f"block/block_{part}"
@@ -33,11 +33,22 @@ _CUB_PARTS = (
     ),
     *(f"warp/warp_{part}" for part in ("reduce", "scan")),
 )
+_COMPLEX = """
+#include <cuda/std/complex>
+namespace thrust { using namespace cuda::std; }
+#ifndef GEMMLAB_COMPLEX
+#define GEMMLAB_COMPLEX(f) template <class Real> auto f(complex<Real> z) { return cuda::std::f(z); }
+namespace std {  // where CUDA's functions of these names would hide libcu++'s
+GEMMLAB_COMPLEX(abs) GEMMLAB_COMPLEX(exp) GEMMLAB_COMPLEX(log) GEMMLAB_COMPLEX(sqrt)
+}
+#endif
+"""
 _UNDEFINED = re.compile(r'error: identifier "(\w+)" is undefined')
-_FROM_STD = re.compile(r'error: (namespace "std" has no member|use of the "register" )')
-_FROM_HOST = re.compile(
-    r'^ .*\b(std|torch|at|c10|thrust)::|namespace "(std|torch|at)"', re.MULTILINE
+_FROM_STD = re.compile(
+    r'error: (namespace "std" has no member|use of the "register" '
+    r'|more than one instance of overloaded function "(ceil|exp|floor|log2?|pow|sqrt)")'
 )
+_FROM_HOST = re.compile(r'^ .*\b(torch|at|c10|thrust)::|namespace "(std|torch|at)"', re.MULTILINE)
 
 
 def is_standard(name: str) -> bool:
@@ -64,6 +75,8 @@ def stand_in(name: str) -> str:
     """The text that takes a header's place, after that of `STD`."""
     if _PYTORCH.fullmatch(name):
         return f'#include "{_TORCH}"\n'
+    if name in ("complex", "thrust/complex.h"):
+        return _COMPLEX
     if name == "cub/cub.cuh":
         return "".join(f"#include <cub/{part}.cuh>\n" for part in _CUB_PARTS)
     return f"#include <cuda/std/{name}>\n" if name in _FROM_LIBCUDACXX else "\n"
