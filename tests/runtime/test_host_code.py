@@ -243,7 +243,7 @@ def test_maths_takes_integers_and_survives_using_namespace_std(cuda_file):
         #include <complex>
         using namespace std;
         __global__ void store(int* out) {
-          float x = -1.5f, y = *out + 9;
+          float x = -1.5f, y = threadIdx.x + 9;
           swap(x, y);
           *out = abs(y) * 2 + 10 * sqrt(int(x)) + pow(10, 2) * std::abs(std::complex(3.f, 4.f));
         }"""
