@@ -61,20 +61,17 @@ def load_width(path, shape, seed, **defines):
 def realign(path, shape, seed):
     (_, n, k), b = shape, gl.operands(*shape, "int8", seed=seed)[1]
     pad, transpose = map(gl.load(path).get_function, ("pad", "transpose"))
-    pitch = 16 * ceil_div(n, 16)
-    padded, columns = gl.empty((k, pitch), np.int8), gl.empty((n, k), np.int8)
-    pad(gl.to_gpu(b), padded, n, pitch, grid=(k, ceil_div(pitch, 1024)), block=256)
+    ld = 16 * ceil_div(n, 16)
+    padded, columns = gl.empty((k, ld), np.int8), gl.empty((n, k), np.int8)
+    pad(gl.to_gpu(b), padded, n, ld, grid=(k, ceil_div(ld, 1024)), block=256)
     transpose(gl.to_gpu(b), columns, k, n, grid=(ceil_div(n, 32), ceil_div(k, 128)), block=(32, 8))
-    assert np.array_equal(gl.to_host(padded), np.pad(b, ((0, 0), (0, pitch - n))))
+    assert np.array_equal(gl.to_host(padded), np.pad(b, ((0, 0), (0, ld - n))))
     assert np.array_equal(gl.to_host(columns), b.T)
 
 
 def wgmma_plain(path, shape, seed):
-    (m, n, k), (a, b, d) = shape, on_device(shape, seed, "f16", "nt")
-    maps = [
-        runtime.get_backend().tensor_map(x.ptr, "f16", (k, lines), (2 * k,), (64, 128), 128)
-        for x, lines in ((a, m), (b, n))
-    ]
+    a, b, d = on_device(shape, seed, "f16", "nt")
+    maps = gl.tensor_map(a, (128, 64), 128), gl.tensor_map(b, (64, 128), 128)
     gl.load(path).get_function("gemm")(*maps, d, *shape, grid=tiles(shape, 128), block=256)
     gl.check(d, a, b)
 

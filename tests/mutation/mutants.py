@@ -11,7 +11,8 @@ ARGUMENTS = r"\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
 OBJECT = r"(?:\b\w+(?:\[[^\]]*\])?(?:\.|::))*\b"
 NOT_CODE = re.compile(r'//.*|^#.*|"[^"\n]*"|static_assert\([^;]*;', re.MULTILINE)
 # Names that a learner confuses, where the source has both.
-TWINS = "row col, i j, x y, m n, n k, m k, top left, high low, group member, line chunk"
+TWINS = "row col, i j, x y, m n, n k, m k, top left, high low, row chunk"
+TWINS += ", groupID threadID_in_group"
 
 
 @dataclass(frozen=True)
