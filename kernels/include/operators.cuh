@@ -40,13 +40,9 @@ __device__ inline int absorb_or_saturate(int a, int b, long long exact) {
   return max(-0x80000000ll, min(exact, 0x7fffffffll));
 }
 
-template <class T>
-__device__ T plus(T a, T b) {
-  return a + b;
-}
-template <class T>
-__device__ T times(T a, T b) {
-  return a * b;
-}
+__device__ inline float plus(float a, float b) { return a + b; }
+__device__ inline double plus(double a, double b) { return a + b; }
+__device__ inline float times(float a, float b) { return a * b; }
+__device__ inline double times(double a, double b) { return a * b; }
 __device__ inline int plus(int a, int b) { return absorb_or_saturate(a, b, (long long)a + b); }
 __device__ inline int times(int a, int b) { return absorb_or_saturate(a, b, (long long)a * b); }

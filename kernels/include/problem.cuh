@@ -25,6 +25,13 @@ struct Matrix {
   }
 };
 
+// N neighbours in a row of A·B, which is what an epilogue takes.
+template <class Acc, int N>
+struct Run {
+  int row, col;
+  Vector<Acc, N> values;
+};
+
 // D = alpha·A·B + beta·C.
 template <class In, class Acc, class Out>
 struct KernelParams {
@@ -41,6 +48,10 @@ struct KernelParams {
   int* tickets;                                       // serial split-K: which slice starts next
   long long batches, a_step, b_step, c_step, d_step;  // from one matrix of a batch to the next
 
+  template <int N>
+  __device__ bool contains(const Run<Acc, N>& run) const {
+    return run.row < m && run.col < n;
+  }
   __device__ Operand<In> a_of(int batch) const { return {a.data + batch * a_step, a.ld}; }
   __device__ Operand<In> b_of(int batch) const { return {b.data + batch * b_step, b.ld}; }
 };

@@ -44,7 +44,7 @@ struct Warp : WarpTile<Config> {
   }
 };
 
-// ---- The instance. matmul passes the macros; these defaults serve when the file is loaded alone.
+// ---- The instance. matmul passes its own macros, so only gl.load ever sees these defaults.
 #ifndef TYPE
 #define TYPE F64
 #endif
@@ -64,4 +64,4 @@ using Kernel = PipelinedGemm<Config, Warp<Config>, Scheduler<Config>, Output>;
 extern "C" __global__ void __launch_bounds__(Kernel::THREADS, BLOCKS_PER_SM) gemm(const Params p) {
   Kernel::run(p);
 }
-EXPORT_GEMM(Config, Output, Kernel::THREADS, Kernel::SHARED_BYTES, {"stages", Kernel::DEPTH});
+EXPORT_GEMM(Config, Output, Kernel::THREADS, Kernel::SHARED_BYTES, {"stages", Kernel::NUM_STAGES});

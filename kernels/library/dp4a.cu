@@ -9,7 +9,7 @@ struct DotProductOfFour : MultiplyAdd<Config> {
   __device__ static int step(int sum, int a, int b) { return __dp4a(a, b, sum); }
 };
 
-// ---- The instance. matmul passes the macros; these defaults serve when the file is loaded alone.
+// ---- The instance. matmul passes its own macros, so only gl.load ever sees these defaults.
 #ifdef TYPE
 static_assert(TYPE == INT8, "TYPE must be INT8");
 #undef TYPE

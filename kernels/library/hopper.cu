@@ -2,7 +2,6 @@
 // filled through TMA. Each consumer warpgroup multiplies 64 rows of them with wgmma. Blocks stay on
 // their SMs and take tile after tile, and the blocks of a cluster share tiles of B.
 #include "hopper_epilogue.cuh"
-#include "hopper_tf32.cuh"
 #include "k_sums.cuh"
 #include "scheduler.cuh"
 #include "wgmma.cuh"
@@ -15,33 +14,33 @@ struct Maps {
 // keeps the value, where it would have worked it out later, or again in every step.
 __device__ inline int warp_uniform(int value) { return __shfl_sync(0xffffffff, value, 0); }
 
-extern __shared__ __align__(1024) char ring_bytes[];  // the swizzle repeats every 1024 bytes
+extern __shared__ __align__(1024) char ring_bytes[];
 
 template <class Config, class Scheduler, class Epilogue>
 struct HopperGemm {
   using In = typename Config::In;
   using Params = typename Config::Params;
   using Accumulator = typename Config::Acc[Config::bn / 2];
-  using Store =
-      Pick<Config::tma_store, DirectStore<Config, Epilogue>,
-           BoxStore<Config, Epilogue, !A_IN_REGISTERS<Config>>, RowStore<Config, Epilogue>>;
+  using Store = Pick<Config::store, DirectStore<Config, Epilogue>, BoxStore<Config, Epilogue>,
+                     RowStore<Config, Epilogue>>;
   using ATile = SwizzledTile<Config::bm, Config::bk, Config::a_k_major, In>;
   using BTile = SwizzledTile<Config::bn, Config::bk, Config::b_k_major, In>;
   static constexpr int CONSUMER_WARPS = Config::bm / 16, THREADS = 32 * CONSUMER_WARPS + 128;
   static constexpr int B_PARTS = Config::format == TF32X3 ? 2 : 1;  // high and low
 
   struct Stage {
-    ATile a;
-    BTile b[B_PARTS];
+    alignas(1024) ATile a;  // the swizzle repeats every 1024 bytes
+    alignas(1024) BTile b[B_PARTS];
   };
   static constexpr int ROOM = Config::shared_budget - CONSUMER_WARPS * Store::STAGING_BYTES;
   static constexpr int FITTING = ROOM / int(sizeof(Stage) + 2 * sizeof(Barrier));
-  static constexpr int DEPTH = Config::stages ? Config::stages : larger(2, smaller(8, FITTING));
+  static constexpr int NUM_STAGES =
+      Config::stages ? Config::stages : larger(2, smaller(8, FITTING));
 
   struct Shared {
-    Stage stages[DEPTH];
+    Stage stages[NUM_STAGES];
     char staging[CONSUMER_WARPS][Store::STAGING_BYTES];
-    Barrier full[DEPTH], empty[DEPTH];
+    Barrier full[NUM_STAGES], empty[NUM_STAGES];
 
     // Tells every producer that writes to a stage that this warp has finished with it.
     __device__ void release(int stage) {
@@ -57,7 +56,7 @@ struct HopperGemm {
     int stage = 0, phase = 0;
 
     __device__ void advance() {
-      if (++stage == DEPTH) stage = 0, phase ^= 1;
+      if (++stage == NUM_STAGES) stage = 0, phase ^= 1;
     }
   };
 
@@ -67,7 +66,8 @@ struct HopperGemm {
                 "BK must be a multiple of the swizzle's 128 bytes");
   static_assert(4 % Config::cluster == 0, "a cluster has 1, 2 or 4 blocks");
   static_assert(Config::bn % (8 * Config::cluster) == 0, "a block loads a multiple of 8 rows of B");
-  static_assert(DEPTH >= 2, "one stage is filled while another is read, so STAGES is at least 2");
+  static_assert(NUM_STAGES >= 2,
+                "one stage is filled while another is read, so STAGES is at least 2");
   static_assert(!Config::batched, "the tensor maps describe one matrix each");
 
   __device__ static void run(const Maps& maps, const Params& p) {
@@ -76,9 +76,9 @@ struct HopperGemm {
     const int warp = warp_uniform(threadIdx.x / 32);
     if (threadIdx.x == 32 * CONSUMER_WARPS) {
       prefetch_map(maps.a), prefetch_map(maps.b);
-      if (Config::tma_store == 1) prefetch_map(maps.d);
+      if (Store::BOX_COLS) prefetch_map(maps.d);
     }
-    if (threadIdx.x < DEPTH) {
+    if (threadIdx.x < NUM_STAGES) {
       shared.full[threadIdx.x].init(1);
       shared.empty[threadIdx.x].init(CONSUMER_WARPS * Config::cluster);
       publish_barriers();
@@ -108,10 +108,10 @@ struct HopperGemm {
         const int k = tile.k_begin + (backwards ? steps - 1 - step : step) * Config::bk;
         Stage& stage = shared.stages[at.stage];
         Barrier& full = shared.full[at.stage];
-        shared.empty[at.stage].wait(at.phase ^ 1);  // the last lap's readers have gone
+        shared.empty[at.stage].wait(at.phase ^ 1);  // the last lap's readers, if any, have gone
         wait_for_earlier_kernels<Config::pdl>();    // as late as can be
         launch_dependents<Config::launch_dependents>();
-        full.arrive_and_expect(sizeof(Stage));
+        full.arrive_and_expect(sizeof stage.a + sizeof stage.b);
         load_tile<1>(stage.a, maps.a, first_loaded_row(p, tile), p.m, k, full);
         for (int i = 0; i < B_PARTS; ++i)
           load_tile<Config::cluster>(stage.b[i], maps.b, i * p.n + tile.col, B_PARTS * p.n, k,
@@ -120,7 +120,7 @@ struct HopperGemm {
       backwards = Config::zigzag && !backwards;
     }
     // The block must stay until the other blocks' consumers have made their last calls on it.
-    for (int i = 0; Config::cluster > 1 && i < DEPTH; ++i, at.advance())
+    for (int i = 0; Config::cluster > 1 && i < NUM_STAGES; ++i, at.advance())
       shared.empty[at.stage].wait(at.phase ^ 1);
   }
 
@@ -159,7 +159,7 @@ struct HopperGemm {
       StageSums<Config> sums(p, tile, warp);  // does nothing unless the config asks for sums
       const int top = warp_uniform(first_loaded_row(p, tile) + 16 * warp);  // while tiles arrive
       auto meanwhile = [&](Stage& stage) { sums.add(stage), store.store_more(); };
-      if constexpr (A_IN_REGISTERS<Config>) {
+      if constexpr (A_IN_REGISTERS<Config>) {  // only ever for tf32
         tf32_main_loop<Config>(acc, shared, at, tile.k_end - tile.k_begin, warp, meanwhile);
       } else {
         main_loop(acc, shared, at, tile.k_end - tile.k_begin, warp, meanwhile);
@@ -200,7 +200,7 @@ struct HopperGemm {
   }
 };
 
-// ---- The instance. matmul passes the macros; these defaults serve when the file is loaded alone.
+// ---- The instance. matmul passes its own macros, so only gl.load ever sees these defaults.
 #ifndef TYPE
 #define TYPE F16
 #endif
@@ -213,11 +213,12 @@ constexpr int BM = 128, BN = 256, BK = 64, STAGES = 4, PERSISTENT = 1, ZIGZAG = 
 
 struct Config : CallConfig {
   static constexpr int bm = BM, bn = BN, bk = BK, stages = STAGES, cluster = CLUSTER;
-  static constexpr int tma_store = TMA_STORE;  // which of the three Stores
+  static constexpr int store = TMA_STORE;  // 0, 1 or 2. matmul takes 1, BoxStore, wherever it can
   static constexpr bool persistent = PERSISTENT, zigzag = ZIGZAG;
 };
 using Output = Epilogue<Config, EPILOGUE>;
 using Kernel = HopperGemm<Config, Scheduler<Config>, Output>;
+static_assert(Config::cluster == CLUSTER, "set the cluster by its macro, which `gemm` reads too");
 
 extern "C" __global__ void __launch_bounds__(Kernel::THREADS, 1)
 #if CLUSTER > 1
@@ -226,7 +227,7 @@ extern "C" __global__ void __launch_bounds__(Kernel::THREADS, 1)
         gemm(const __grid_constant__ Maps maps, const Params p) {
   Kernel::run(maps, p);
 }
-EXPORT_GEMM(Config, Output, Kernel::THREADS, sizeof(Kernel::Shared), {"stages", Kernel::DEPTH},
+EXPORT_GEMM(Config, Output, Kernel::THREADS, sizeof(Kernel::Shared), {"stages", Kernel::NUM_STAGES},
             FIELD(Maps, a), FIELD(Maps, b), FIELD(Maps, d),
             {"a_box_cols", Kernel::ATile::PANEL_WIDTH}, {"a_box_rows", Kernel::ATile::ROWS},
             {"b_box_cols", Kernel::BTile::PANEL_WIDTH},

@@ -20,10 +20,9 @@ __device__ void mma(Acc (&acc)[4], const Fragment<In, true>& a, const Fragment<I
 template <class Config>
 struct Warp : WarpTile<Config> {
   using In = typename Config::In;
-  // A panel is as wide as the tile's rows allow, up to the 128 bytes that span all the banks.
-  template <int EXTENT, bool K_MAJOR>
-  using Layout = SwizzledTile<EXTENT, Config::bk, K_MAJOR, In,
-                              smaller((K_MAJOR ? Config::bk : EXTENT) * sizeof(In), 128)>;
+  // Panels are the widest power of two that divides a row, up to the 128 bytes of all the banks.
+  template <int EXTENT, bool K_MAJOR, int BYTES = (K_MAJOR ? Config::bk : EXTENT) * sizeof(In)>
+  using Layout = SwizzledTile<EXTENT, Config::bk, K_MAJOR, In, smaller(BYTES & -BYTES, 128)>;
   using ATile = Layout<Config::bm, Config::a_k_major>;
   using BTile = Layout<Config::bn, Config::b_k_major>;
 
@@ -56,7 +55,7 @@ struct Warp : WarpTile<Config> {
   }
 };
 
-// ---- The instance. matmul passes the macros; these defaults serve when the file is loaded alone.
+// ---- The instance. matmul passes its own macros, so only gl.load ever sees these defaults.
 #ifndef TYPE
 #define TYPE F16
 #endif
@@ -77,4 +76,4 @@ using Kernel = PipelinedGemm<Config, Warp<Config>, Scheduler<Config>, Output>;
 extern "C" __global__ void __launch_bounds__(Kernel::THREADS, BLOCKS_PER_SM) gemm(const Params p) {
   Kernel::run(p);
 }
-EXPORT_GEMM(Config, Output, Kernel::THREADS, Kernel::SHARED_BYTES, {"stages", Kernel::DEPTH});
+EXPORT_GEMM(Config, Output, Kernel::THREADS, Kernel::SHARED_BYTES, {"stages", Kernel::NUM_STAGES});

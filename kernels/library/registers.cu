@@ -3,7 +3,7 @@
 #include "register_tiles.cuh"
 #include "scheduler.cuh"
 
-#ifndef BM  // matmul passes the macros; these defaults serve when the file is loaded alone
+#ifndef BM  // matmul passes its own macros, so only gl.load ever sees these defaults
 constexpr int BM = 128, BN = 128, BK = 8, WM = 32, WN = 64, TM = 8, TN = 8, BLOCKS_PER_SM = 1;
 #endif
 

@@ -10,7 +10,7 @@ __device__ Acc semiring_zero() { return HIGHEST; }
 __device__ Acc semiring_multiply(Acc a, Acc b) { return plus(a, b); }
 __device__ Acc semiring_add(Acc acc, Acc x) { return minimum(acc, x); }
 #endif
-#ifndef BM  // matmul passes the macros; these defaults serve when the file is loaded alone
+#ifndef BM  // matmul passes its own macros, so only gl.load ever sees these defaults
 constexpr int BM = 128, BN = 128, BK = 8, WM = 32, WN = 64, TM = 8, TN = 8, BLOCKS_PER_SM = 1;
 constexpr int TROPICAL = 0;  // +1 for min-plus's shortcut, and -1 for max-plus's
 #endif

@@ -60,7 +60,7 @@ struct Gemv {
   }
 };
 
-// ---- The instance. matmul passes the macros; these defaults serve when the file is loaded alone.
+// ---- The instance. matmul passes its own macros, so only gl.load ever sees these defaults.
 #ifndef BM
 constexpr int BM = 8, B_IS_ONES = 0;  // a product with ones sums the rows of A
 #endif

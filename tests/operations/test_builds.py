@@ -53,3 +53,8 @@ def test_headers_include_in_any_order_and_read_no_macro(seed, cuda_file):
         reads_macros = name in ("params.cuh", "operators.cuh")
         nonsense = dict.fromkeys(["TYPE", "BM", "BN", "BK", "STAGES", "A_K_MAJOR", "HAS_C"], "@")
         assert gl.load(cuda_file(f'#include "{name}"\n'), {} if reads_macros else nonsense).ptx
+
+
+def test_every_stage_names_a_lesson():
+    lessons = {path.stem for path in runtime.course_folder("notebooks").glob("*.ipynb")}
+    assert {stage.lesson for stage in gl.STAGES.values()} <= lessons

@@ -31,18 +31,15 @@ def operands_for(stage, shape=(70, 48, 136)):
         ("mma", "bn = BN,", "bn = 2 * BN,"),
         ("mma", "bk = BK,", "bk = 2 * BK,"),
         ("hopper", "bn = BN,", "bn = 2 * BN,"),
-        ("hopper", "    ATile a;", "    char padding[1024];\n    ATile a;"),
+        ("hopper", "BTile b[B_PARTS];", "BTile b[B_PARTS];\nchar padding[16];"),
     ],
 )
 @pytest.mark.parametrize("split_k", [1, 2])
 def test_a_shared_tile_can_be_widened(stage, old, new, split_k):
-    changes = {old: new}
-    if "char padding" in new:
-        changes["expect(sizeof(Stage))"] = "expect(sizeof(Stage) - 1024)"
     stock, (a, b) = small(stage), operands_for(stage)
     if stage == "dmma":
         stock = stock.variant(STAGES=2)  # or its ring would get shallower, to stay within budget
-    mine = stock.variant(file=gl.edited(stock.file, changes))
+    mine = stock.variant(file=gl.edited(stock.file, {old: new}))
     gl.check(gl.matmul(a, b, stage=mine, split_k=split_k), a, b)
     before, after = (gl.plan(a, b, stage=x, split_k=split_k).steps[0] for x in (stock, mine))
     assert after.shared > before.shared
@@ -82,6 +79,26 @@ def test_a_variant_takes_a_functor(stage, split_k):
     gl.check(d, a, b, c, epilogue=lambda x: np.maximum(x, 0))
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "struct Floor { static constexpr int AT = 0; };" + RELU.replace("Acc(0)", "Acc(Floor::AT)"),
+        "template <class Config>" + RELU.replace("Acc(0)", "typename Config::Acc(0)"),
+        RELU.replace("};", "}"),
+    ],
+    ids=["beside a helper", "a template", "no last semicolon"],
+)
+def test_the_functor_is_found(text):
+    a, b = operands_for("thin", (9, 2, 16))
+    d = gl.matmul(a, b, stage=gl.STAGES["thin"].variant(epilogue=text))
+    gl.check(d, a, b, epilogue=lambda x: np.maximum(x, 0))
+
+
+def test_a_plan_shows_the_tile_that_was_compiled():
+    mine = small("mma").variant(file=gl.edited("mma.cu", {"bn = BN,": "bn = 2 * BN,"}))
+    assert gl.plan(*operands_for("mma"), stage=mine).defines["BN"] == 2 * mine.settings["BN"]
+
+
 def test_an_epilogue_may_be_an_expression_or_a_file_whose_edits_count(cuda_file):
     a, b = operands_for("registers")
     rows = np.arange(len(a))[:, None]
@@ -98,7 +115,11 @@ def test_an_epilogue_may_be_an_expression_or_a_file_whose_edits_count(cuda_file)
     ("epilogue", "error", "message"),
     [
         ("x + y", gl.CompileError, "epilogue:1 does not compile"),
-        (RELU + "struct Other {};", ValueError, "#define EPILOGUE"),
+        (RELU + RELU.replace("Relu", "Other"), ValueError, "#define EPILOGUE"),
+        ("return x;", ValueError, "an expression of x"),
+        (RELU.replace("};", ""), ValueError, "braces"),
+        (RELU.replace("Acc c, ", ""), ValueError, "int row, int col"),
+        (RELU.replace("Acc c, int row", "int row, Acc c"), ValueError, "int row, int col"),
         ("absent.cuh", FileNotFoundError, "absent.cuh"),
         (np.tanh, TypeError, "CUDA"),
     ],

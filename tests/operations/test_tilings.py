@@ -80,6 +80,14 @@ def test_invalid_tiles_are_refused_by_their_rule(stage, settings, rule):
         gl.matmul(a, b, stage=gl.STAGES[stage].variant(**settings))
 
 
+@pytest.mark.parametrize("stage", ["wmma", "dmma", "mma"])
+@pytest.mark.parametrize("layout", ["nn", "tt"])
+def test_a_tile_need_not_be_a_power_of_two(stage, layout):
+    type = gl.STAGES[stage].types[0]
+    tiles = gl.STAGES[stage].variant(BM=48, BN=48, BK=32, WM=16, WN=48)
+    multiply_and_check(*gl.operands(72, 56, 136, type, layout), tiles, type)
+
+
 @pytest.mark.parametrize("gpu", ["t4", "a100", "rtx4090", "rtx5090"])
 @pytest.mark.parametrize("type", ["f32", "f64", "f16", "bf16", "int8", "tf32", "tf32x3"])
 def test_smaller_gpus_get_a_stage_that_fits(gpu, type, monkeypatch):

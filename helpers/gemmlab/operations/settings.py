@@ -10,12 +10,17 @@ SET_BY_THE_CALL = (
     *("TYPE", "OUT_TYPE", "A_K_MAJOR", "B_K_MAJOR", "A_VECTOR", "B_VECTOR", "HAS_C", "SUM_A"),
     *("SUM_B", "VECTOR_STORE", "PARALLEL_SPLIT", "STREAM_K", "SHARED_BUDGET", "HAS_EPILOGUE"),
 )
-_EXPRESSION = """struct Expression {
-  __device__ Acc operator()(const Params& p, Acc product, Acc c, int row, int col) const {
-    const Acc x = LinearCombination<CallConfig>{}(p, product, c, row, col);
-    return (%s);
-  }
-};"""
+_OPERATOR = "__device__ Acc operator()(const Params& p, Acc product, Acc c, int row, int col) const"
+_EXPRESSION = f"""struct Expression {{ {_OPERATOR} {{
+  const Acc x = LinearCombination<CallConfig>{{}}(p, product, c, row, col);
+  return (%s);
+}} }};"""
+# The nearest struct above an operator() with five parameters, of which the last two are no sums.
+_FUNCTOR = re.compile(
+    r"(template\s*<[^>]*>\s*)?\b(?:struct|class)\s+(\w+)\s*[:{](?:(?!\bstruct\b).)*?"
+    r"operator\s*\(\)\s*\([^,)]+(?:,[^,)]+){2}(?:,(?![^,)]*\b(?:Acc|float|double)\b)[^,)]+){2}\)",
+    re.DOTALL,
+)
 _WORD = re.compile(r"\b[A-Za-z_]\w*")
 _TESTS = re.compile(r"^[ \t]*#[ \t]*(?:el)?if.*", re.MULTILINE)
 _DEFAULTS = re.compile(r"#\s*(?:ifndef\b|if\s*!\s*defined).*?#\s*endif", re.DOTALL)
@@ -45,18 +50,21 @@ def epilogue_header(given: str | os.PathLike[str]) -> str:
         raise TypeError(f"an epilogue is CUDA, as text or in a file, not {given!r}")
     if isinstance(given, str) and not given.endswith((".cu", ".cuh", ".h", ".hpp")):
         text = f'\n#line 1 "epilogue"\n{given}\n'  # so that the compiler blames it by name
-        if not re.search(r"\b(struct|class)\b", code := code_of(given.encode())):
+        if not re.search(r"[;{]|\breturn\b", code := code_of(given.encode())):
             text = code = _EXPRESSION % text
     else:
         text, code = f'#include "{find_kernel(given)}"\n', code_of(read_source(given).encode())
+    if code.count("{") != code.count("}"):
+        raise ValueError("the epilogue's braces do not pair up")
     if _NAMES_EPILOGUE.search(code):
         return text
-    names = re.findall(r"^\s*(?:struct|class)\s+(\w+)", code, re.MULTILINE)
-    if len(names) != 1:
+    if len(functors := _FUNCTOR.findall(code)) != 1:
         raise ValueError(
-            f"the epilogue has {len(names)} structs. Name the functor with #define EPILOGUE"
+            "an epilogue is an expression of x, with no semicolon, or UTF-8 text with one struct "
+            f"that has `{_OPERATOR}`. If several have, name yours with #define EPILOGUE"
         )
-    return f"{text}\n#define EPILOGUE {names[0]}\n"
+    ((template, name),) = functors
+    return f"{text};\n#define EPILOGUE {name}{'<CallConfig>' if template else ''}\n"
 
 
 def _given_values(code: str) -> set[str]:

@@ -132,7 +132,7 @@ class Stage:
             launching.add_gemm(steps, choice, exports, workspace, first)
         if settings["PARALLEL_SPLIT"]:
             launching.add_reduction(steps, choice, exports, workspace)
-        return settings | ({"STAGES": exports["stages"]} if "stages" in exports else {})
+        return {key: exports.get(key.lower(), value) for key, value in settings.items()}
 
     def packing_settings(self) -> Settings:
         return {"EARLY_START": self.settings.get("EARLY_START", 0)}

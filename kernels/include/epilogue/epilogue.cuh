@@ -1,5 +1,5 @@
-// How sums in registers become elements of D. Every library kernel ends here, so scaling, edges,
-// strides and split-K are written once.
+// How sums in registers become elements of D, so that scaling, edges, strides and split-K are
+// written once. Only hopper.cu has more ways to store, in hopper_epilogue.cuh.
 #pragma once
 #include "split_k.cuh"
 
@@ -54,13 +54,13 @@ struct Epilogue {
     for (int i = 0; i < COUNT; ++i) d[i] = apply_functor(runs[i]);
 #pragma unroll
     for (int i = 0; i < COUNT; ++i)
-      if (runs[i].is_inside(p)) store_vector(place(p.d, p.d_step, runs[i]), d[i]);
+      if (p.contains(runs[i])) store_vector(place(p.d, p.d_step, runs[i]), d[i]);
   }
 
   template <int N>
   __device__ Vector<Out, N> apply_functor(const Run<Acc, N>& run) const {
     Vector<Out, N> c{}, d;
-    if (Config::has_c && run.is_inside(p)) c = load_vector<N>(place(p.c, p.c_step, run));
+    if (Config::has_c && p.contains(run)) c = load_vector<N>(place(p.c, p.c_step, run));
     for (int i = 0; i < N; ++i)
       d.at[i] = Out(Functor{}(p, run.values.at[i], Acc(c.at[i]), run.row, run.col + i));
     return d;

@@ -4,6 +4,7 @@
 #pragma once
 #include "epilogue.cuh"
 #include "hopper_ptx.cuh"
+#include "hopper_tf32.cuh"
 
 // Pair `index` of a lane's accumulator is two neighbours in a row. They come as runs of N.
 template <class Acc, int N>
@@ -39,7 +40,7 @@ struct DirectStore {
   __device__ void store_more() {}  // once for each step of the next tile's main loop
   __device__ void drain() {}       // after the last tile
 
-  // A pair as it is to lie in memory.
+  // A pair as it is to lie in memory. It is one run of two, or two runs of one.
   __device__ static Vector<Stored, 2> finished(const Epilogue& e, const Acc* acc, int i, int top) {
     Run<Acc, N> runs[2 / N];
     pair_as_runs(runs, acc, i, top, e.tile.col);
@@ -54,14 +55,14 @@ struct DirectStore {
 // The quickest way, for a D that a tensor map can describe: boxes of 16 rows of 128 bytes. All SMs
 // finish their tiles together, and memory cannot take so much at once. So half of a tile's boxes
 // wait in registers, if there are some to spare, and leave during the next tile's main loop.
-template <class Config, class Epilogue, bool SPARE_REGISTERS>
+template <class Config, class Epilogue>
 struct BoxStore : DirectStore<Config, Epilogue> {
   using DirectStore<Config, Epilogue>::DirectStore;
   using Stored = typename DirectStore<Config, Epilogue>::Stored;
   static constexpr int BOX_COLS = 128 / sizeof(Stored), BOX_BYTES = 16 * 128;
   static constexpr int BOXES = Config::bn / BOX_COLS, PAIRS = BOX_COLS / 4,
                        STAGING_BYTES = 2 * BOX_BYTES;
-  static constexpr int HELD = SPARE_REGISTERS && BOXES > 2 ? BOXES / 2 : 0;
+  static constexpr int HELD = !A_IN_REGISTERS<Config> && BOXES > 2 ? BOXES / 2 : 0;
   static_assert(Config::bn % BOX_COLS == 0, "a tile must be a whole number of boxes wide");
   using Box = Vector<Stored, 2>[PAIRS];  // one lane's share
 
@@ -73,7 +74,7 @@ struct BoxStore : DirectStore<Config, Epilogue> {
     top = first_row, left = epilogue.tile.col, slice = epilogue.tile.slice, next = BOXES - HELD;
 #pragma unroll
     for (int i = 0; i < BOXES; ++i) {
-      Box& box = held[max(0, i - (BOXES - HELD))];
+      Box& box = held[max(0, i - (BOXES - HELD))];  // the early ones just pass through held[0]
 #pragma unroll
       for (int j = 0; j < PAIRS; ++j) box[j] = this->finished(epilogue, acc, i * PAIRS + j, top);
       if (i < BOXES - HELD) store(box, i);

@@ -6,18 +6,6 @@
 #include "problem.cuh"
 #include "ptx.cuh"
 
-// N neighbours in a row of A·B.
-template <class Acc, int N>
-struct Run {
-  int row, col;
-  Vector<Acc, N> values;
-
-  template <class Params>
-  __device__ bool is_inside(const Params& p) const {
-    return row < p.m && col < p.n;
-  }
-};
-
 template <class Params, class Acc, int N>
 __device__ Acc* partial_at(const Params& p, int slice, const Run<Acc, N>& run) {
   return p.partial + (size_t(slice) * p.m + run.row) * p.partial_ld + run.col;
@@ -25,12 +13,12 @@ __device__ Acc* partial_at(const Params& p, int slice, const Run<Acc, N>& run) {
 
 template <class Params, class Acc, int N>
 __device__ void store_partial(const Params& p, int slice, const Run<Acc, N>& run) {
-  if (run.is_inside(p)) store_vector(partial_at(p, slice, run), run.values);
+  if (p.contains(run)) store_vector(partial_at(p, slice, run), run.values);
 }
 
 template <class Params, class Acc, int N>
 __device__ void add_partial(const Params& p, int slice, Run<Acc, N>& run) {
-  if (!run.is_inside(p)) return;
+  if (!p.contains(run)) return;
   const Vector<Acc, N> partial = load_vector<N>(partial_at(p, slice, run));
   for (int i = 0; i < N; ++i) run.values.at[i] += partial.at[i];
 }

@@ -73,13 +73,14 @@ struct PipelinedGemm {
     typename Warp::ATile a;
     typename Warp::BTile b;
   };
-  // Staging takes the ring's place once the main loop is over. A persistent ring never is.
+  // Staging reuses the ring's memory after the main loop, unless the ring is persistent.
   static constexpr int STAGING_BYTES = WARPS * sizeof(WarpStaging), STAGE_BYTES = sizeof(Stage);
   static constexpr int FITTING =
       (Config::shared_budget - Config::persistent * STAGING_BYTES) / STAGE_BYTES;
-  static constexpr int DEPTH = Config::stages ? Config::stages : larger(2, smaller(4, FITTING));
-  static constexpr int STAGING_AT = Config::persistent ? DEPTH * STAGE_BYTES : 0;
-  static constexpr int SHARED_BYTES = larger(DEPTH * STAGE_BYTES, STAGING_AT + STAGING_BYTES);
+  static constexpr int NUM_STAGES =
+      Config::stages ? Config::stages : larger(2, smaller(4, FITTING));
+  static constexpr int STAGING_AT = Config::persistent ? NUM_STAGES * STAGE_BYTES : 0;
+  static constexpr int SHARED_BYTES = larger(NUM_STAGES * STAGE_BYTES, STAGING_AT + STAGING_BYTES);
   __device__ static Stage* stages() { return reinterpret_cast<Stage*>(pipeline_bytes); }
 
   static_assert(Config::bm % Config::wm == 0 && Config::bn % Config::wn == 0,
@@ -88,8 +89,10 @@ struct PipelinedGemm {
                 "a warp tile's sides must be multiples of 16");
   static_assert(Config::bk % (2 * Warp::STEP_K) == 0, "BK must be an even number of instructions");
   static_assert(THREADS <= 1024, "a block has at most 1024 threads");
-  static_assert(DEPTH >= 2, "one stage is filled while another is read, so STAGES is at least 2");
+  static_assert(NUM_STAGES >= 2,
+                "one stage is filled while another is read, so STAGES is at least 2");
 
+  // The plain path is `main_loop` and then `store`. Each `if constexpr` leaves it for an option.
   __device__ static void run(const Params& p) {
     const Scheduler scheduler{p};
     if constexpr (Config::persistent) return run_persistent(p, scheduler);
@@ -119,7 +122,7 @@ struct PipelinedGemm {
   struct Ring {
     Copier<typename Warp::ATile, THREADS> a;
     Copier<typename Warp::BTile, THREADS> b;
-    int reading = 0, filling = DEPTH - 1;
+    int reading = 0, filling = NUM_STAGES - 1;
   };
 
   // Fills the ring but for one stage.
@@ -128,12 +131,12 @@ struct PipelinedGemm {
                  {p.b_of(tile.batch), tile.col, p.n, tile}};
     wait_for_earlier_kernels<Config::pdl>();
 #pragma unroll
-    for (int i = 0; i < DEPTH - 1; ++i) {
+    for (int i = 0; i < NUM_STAGES - 1; ++i) {
       ring.a.copy(stages()[i].a), ring.b.copy(stages()[i].b);
       ring.a.advance(Config::bk), ring.b.advance(Config::bk);
       commit_copies();
     }
-    wait_for_copies<DEPTH - 2>();
+    wait_for_copies<NUM_STAGES - 2>();
     __syncthreads();  // every thread's share of the first stage has landed
     return ring;
   }
@@ -146,14 +149,14 @@ struct PipelinedGemm {
       if (step == STEPS - 1) {
         ring.a.advance(Config::bk), ring.b.advance(Config::bk);
         commit_copies();
-        wait_for_copies<DEPTH - 2>();
+        wait_for_copies<NUM_STAGES - 2>();
         __syncthreads();  // the next stage has landed, and nobody will read this one again
         ring.filling = ring.reading;
-        ring.reading = ring.reading == DEPTH - 1 ? 0 : ring.reading + 1;
+        ring.reading = ring.reading == NUM_STAGES - 1 ? 0 : ring.reading + 1;
       }
       Stage &reading = stages()[ring.reading], &filling = stages()[ring.filling];
       warp.load((step + 1) % 2, reading.a, reading.b, (step + 1) % STEPS * Warp::STEP_K);
-      // A few copies in each step, so that the tensor cores never wait for a long run of them.
+      // A few copies in each step but the last, so that the tensor cores never wait for many.
       ring.a.copy(filling.a, step, STEPS - 1), ring.b.copy(filling.b, step, STEPS - 1);
       warp.multiply(step % 2);
     }
@@ -191,9 +194,9 @@ struct PipelinedGemm {
     for (; scheduler.has_work(); scheduler.advance()) {
       Warp warp;
       warp.load(0, stages()[ring.reading].a, stages()[ring.reading].b, 0);
-      int trips = ceil_div(p.k, Config::bk) - (DEPTH - 1);
+      int trips = ceil_div(p.k, Config::bk) - (NUM_STAGES - 1);
 #pragma unroll 1
-      for (int part = 0; part < 2; ++part, trips = DEPTH - 1) {
+      for (int part = 0; part < 2; ++part, trips = NUM_STAGES - 1) {
         Scheduler ahead = scheduler;
         ahead.advance();
         if (part == 1 && ahead.has_work()) {

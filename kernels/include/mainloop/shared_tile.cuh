@@ -19,6 +19,7 @@ struct PaddedTile : TileShape<EXTENT, DEPTH, K_MAJOR, T> {
   static constexpr int LD = PaddedTile::WIDTH + PADDING;
   T elements[PaddedTile::ROWS * LD];
 
+  // The address of element `along` of row `row + down`.
   __device__ T* in_line(int row, int along, int down = 0) {
     return elements + (row + down) * LD + along;
   }
@@ -30,6 +31,7 @@ template <int EXTENT, int DEPTH, bool K_MAJOR, class T = half, int SPAN = 128>
 struct SwizzledTile : TileShape<EXTENT, DEPTH, K_MAJOR, T> {
   static constexpr int PANEL_WIDTH = SPAN / sizeof(T), PANEL_BYTES = SwizzledTile::ROWS * SPAN;
   static constexpr int PANELS = ceil_div(SwizzledTile::WIDTH, PANEL_WIDTH);
+  static_assert(128 % SPAN == 0 && SPAN >= 16, "a panel is 16, 32, 64 or 128 bytes wide");
   char bytes[PANELS * PANEL_BYTES];
 
   // The pattern repeats every eight rows. Passing a constant as `down` shows the compiler that.

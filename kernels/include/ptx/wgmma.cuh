@@ -15,6 +15,8 @@ template <class SharedTile, class T = typename SharedTile::Value>
 __device__ Descriptor<T, SharedTile::K_MAJOR> descriptor(SharedTile& tile, int mn, int k) {
   constexpr unsigned TO_NEXT_PANEL = SharedTile::K_MAJOR ? 16 : SharedTile::PANEL_BYTES;
   constexpr unsigned long long TO_NEXT_8_ROWS = 8 * 128, SWIZZLE_128_BYTES = 1;
+  static_assert(SharedTile::PANEL_WIDTH * sizeof(T) == 128,
+                "only the 128-byte swizzle is described");
   // The constant comes last, so that each further k costs one addition.
   const unsigned start = shared_address(element(tile, mn, 0)) & 0x3ffff;
   const unsigned deeper = (element(tile, 0, k) - element(tile, 0, 0)) * sizeof(T);
