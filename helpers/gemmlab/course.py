@@ -1,4 +1,4 @@
-"""The lessons and kernels as they are handed out, without the work of whoever hands them out.
+"""The lessons, kernels and manual as they are handed out, without the work of their owner.
 
 Building a wheel runs this file alone, so it imports nothing but Python's own library.
 """
@@ -11,10 +11,11 @@ import tarfile
 from pathlib import Path
 from typing import NamedTuple
 
-PARTS = ("notebooks", "kernels")
+PARTS = ("notebooks", "kernels", "docs")  # the lessons link to the manual
 # The names that the course gives its files.
 _COURSE_NAME = re.compile(
     r"notebooks/\d\d_\w+\.ipynb|notebooks/exercises/\w+\.py|kernels/(\w+/)*\w+\.cuh?"
+    r"|docs/[\w-]+\.(md|png)"
 )
 _LEFTOVER = re.compile(r"attempts|__pycache__|\.ipynb_checkpoints|(Untitled|.*-Copy)\d*\.ipynb")
 
@@ -52,8 +53,9 @@ def _is_leftover(name: Path) -> bool:
 
 
 def _committed(root: Path) -> dict[Path, bytes]:
+    parts = [part for part in PARTS if (root / part).is_dir()]
     # With the folder named, git neither looks above it nor minds who owns it.
-    command = ["git", f"--git-dir={root / '.git'}", "archive", "--format=tar", "HEAD", *PARTS]
+    command = ["git", f"--git-dir={root / '.git'}", "archive", "--format=tar", "HEAD", *parts]
     try:
         archive = subprocess.run(command, capture_output=True, check=True).stdout
     except (OSError, subprocess.CalledProcessError):
@@ -71,11 +73,15 @@ def _without_answers(name: Path, contents: bytes) -> bytes:
     if name.suffix != ".ipynb" or b"%%attempt" not in contents:
         return contents
     notebook = json.loads(contents)
-    cells = [cell for cell in notebook["cells"] if not _is_answer(cell["source"])]
+    cells = [cell for cell in notebook["cells"] if not is_answer(cell["source"])]
     if cells == notebook["cells"]:
         return contents
-    return (json.dumps(notebook | {"cells": cells}, indent=1, ensure_ascii=False) + "\n").encode()
+    return notebook_bytes(notebook | {"cells": cells})
 
 
-def _is_answer(source: str | list[str]) -> bool:
+def notebook_bytes(notebook: object) -> bytes:
+    return (json.dumps(notebook, indent=1, ensure_ascii=False) + "\n").encode()
+
+
+def is_answer(source: str | list[str]) -> bool:
     return "".join(source).lstrip().startswith("%%attempt")

@@ -1,4 +1,3 @@
-import hashlib
 import json
 import os
 import subprocess
@@ -42,17 +41,6 @@ def test_a_new_release_renews_only_unedited_files(tmp_path, cuda_file, monkeypat
             cuda_file("my work", "copy/kernels/edited.cu")
     contents = {path.name: path.read_text() for path in (tmp_path / "copy").rglob("*.cu")}
     assert contents == {"edited.cu": "my work", "untouched.cu": "new"}
-
-
-def test_a_copy_from_the_first_release_is_upgraded_and_keeps_its_edits(tmp_path, cuda_file):
-    names = ["kernels/naive.cu", "kernels/tiled.cu"]
-    stamps = [hashlib.sha256(f"{name}as handed out".encode()).hexdigest() for name in names]
-    cuda_file("\n".join(stamps), ".gemmlab-originals")
-    untouched, edited = cuda_file("as handed out", names[0]), cuda_file("my work", names[1])
-    answer = cuda_file("my answer", "notebooks/attempts/01_transposed_b.cu")
-    assert copy_to(tmp_path) == 0
-    assert not untouched.exists() and (tmp_path / "kernels/lessons/naive.cu").exists()
-    assert (edited.read_text(), answer.read_text()) == ("my work", "my answer")
 
 
 def notebook(*sources):

@@ -8,9 +8,9 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-from gemmlab import runtime
+from gemmlab import runtime, upgrading
 from gemmlab.course import read_course
-from gemmlab.files import write_whole
+from gemmlab.files import write_with_folders
 
 DEFAULT_FOLDER = "gemmlab-course"
 # The hashes of the files as they were handed out. One that still matches holds no work.
@@ -33,14 +33,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     original = runtime.course_folder("notebooks").parent
     folder = (args.folder or _default_folder()).expanduser().resolve()
+    course = read_course(original)
+    for step in upgrading.upgrade(folder, course.files):
+        print(step)
     if folder != original:
-        course = read_course(original)
         copied, kept = copy_course(course.files, folder)
         print(f"Copied {copied} files to {folder}.")
         if kept:
             print("Kept your versions of", ", ".join(kept))
         if course.note:
             print(course.note)
+    if tasks := [*_doubled(course.files, folder), *upgrading.left_to_do(folder, course.files)]:
+        print("Left for you to do:", *tasks, sep="\n- ")
     if args.copy_only:
         return 0
     if not find_spec("jupyterlab"):
@@ -62,21 +66,38 @@ def copy_course(files: dict[Path, bytes], folder: Path) -> tuple[int, list[str]]
     record = folder / _RECORD
     handed_out = set(record.read_bytes().split()) if record.exists() else set()
     copied, kept = 0, []
-    for path in list(folder.glob("kernels/**/*.cu*")):
-        name = path.relative_to(folder)
-        if name not in files and _stamp(name, path.read_bytes()) in handed_out:
-            path.unlink()  # it has moved, and would hide its successor
     for name, contents in files.items():
         target = folder / name
         present = target.read_bytes() if target.exists() else None
         if present is None or (present != contents and _stamp(name, present) in handed_out):
-            _write(target, contents)
+            write_with_folders(target, contents)
             copied += 1
-        elif present != contents:
+        elif upgrading.digest(present) != upgrading.digest(contents):
             kept.append(str(name))
+            if (
+                name.suffix == ".ipynb"
+                and _stamp(name, contents) not in handed_out
+                and upgrading.lesson_digest(present) != upgrading.lesson_digest(contents)
+                and not (folder / _beside(name)).exists()
+            ):
+                write_with_folders(folder / _beside(name), contents)
         handed_out.add(_stamp(name, contents))
-    _write(record, b"\n".join(sorted(handed_out)))
+    write_with_folders(record, b"\n".join(sorted(handed_out)))
     return copied, kept
+
+
+def _beside(lesson: Path) -> Path:
+    """Where a new version of an edited lesson goes. From there it finds the same attempts."""
+    return lesson.with_name(f"new_{lesson.name}")
+
+
+def _doubled(files: dict[Path, bytes], folder: Path) -> list[str]:
+    return [
+        f"Your {name} is an older lesson, and some of its cells may fail. Move your changes to "
+        f"{_beside(name)}, and then give that the old name."
+        for name in files
+        if (folder / _beside(name)).exists()
+    ]
 
 
 def _default_folder() -> Path:
@@ -86,8 +107,3 @@ def _default_folder() -> Path:
 
 def _stamp(name: Path, contents: bytes) -> bytes:
     return hashlib.sha256(bytes(name) + contents).hexdigest().encode()
-
-
-def _write(target: Path, contents: bytes) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    write_whole(target, contents)

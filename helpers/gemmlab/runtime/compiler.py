@@ -115,7 +115,13 @@ def build(
 
 def compile_request(request: Request, arch: str, like: Build | None = None) -> Build:
     """`like` is another build of the file, whose host code need not be found again."""
-    return _build(request, arch, _OPTIMISED, like.adaptation if like else None)
+    try:
+        result = _build(request, arch, _OPTIMISED, like.adaptation if like else None)
+    except CompileError as error:
+        edits.add_upgrade_step(request, error)
+        raise
+    edits.heed_older_edits(request, result.sources)
+    return result
 
 
 def _build(request: Request, arch: str, mode: list[str], start: Adaptation | None) -> Build:

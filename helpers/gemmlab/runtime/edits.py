@@ -9,9 +9,13 @@ import time
 from functools import cache
 from pathlib import Path
 
+from gemmlab import upgrading
+from gemmlab.errors import CompileError
+
 from .dependencies import Inputs, state_of
-from .notices import notebook_shell
-from .sources import kernel_folders
+from .notices import announce, notebook_shell
+from .request import Request
+from .sources import kernel_folders, read_sources
 
 _SECONDS_BETWEEN_LOOKS = 0.05
 _CLOCK_STEP = 2.0  # two writes this close together can leave the same modification time
@@ -34,6 +38,23 @@ def watch(inputs: Inputs) -> None:
             if path not in _watched.setdefault(witness, {}):
                 _watched[witness][path] = state
                 _proven.pop(witness, None)
+
+
+def heed_older_edits(request: Request, sources: dict[Path, bytes]) -> None:
+    """Refuse a build that passes over an edit to a file of 0.1.0, and watch for such edits."""
+    folders = kernel_folders()
+    old = upgrading.old_files(folders)
+    watch({str(path): state_of(str(path)) for path in old})
+    if problem := upgrading.refusal(sources, request.defines.get("TYPE"), folders, old):
+        raise RuntimeError(problem) from None
+    for notice in upgrading.notices(sources, folders, old):
+        announce(notice)
+
+
+def add_upgrade_step(request: Request, error: CompileError) -> None:
+    sources = read_sources(request.path, include=request.include)
+    if step := upgrading.advice(sources, str(error), kernel_folders()):
+        error.args = (f"{error}\n\n{step}",)
 
 
 def recent_generation() -> int:

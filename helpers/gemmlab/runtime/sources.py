@@ -8,6 +8,8 @@ from collections.abc import Iterable
 from functools import cache, lru_cache
 from pathlib import Path
 
+from gemmlab import upgrading
+
 from . import nvrtc
 from .std_headers import STD_HEADERS
 from .toolchains import toolchain
@@ -41,18 +43,27 @@ def kernel_folders() -> list[Path]:
 
 
 def include_folders(path: Path, more: Iterable[Path] = ()) -> list[Path]:
-    shared = (folder / part for folder in kernel_folders() for part in _PARTS)
-    return list(dict.fromkeys([path.parent, *more, *shared]))
+    folders = kernel_folders()
+    if not (folders[0] / "lessons").is_dir() and upgrading.old_files(folders[:1]):
+        folders.reverse()  # a copy of 0.1.0 has only the reader's own headers to offer
+    return list(dict.fromkeys([path.parent, *more, *_parts_of(folders)]))
+
+
+def _parts_of(folders: Iterable[Path]) -> list[Path]:
+    return [folder / part for folder in folders for part in _PARTS]
 
 
 def find_kernel(file: str | os.PathLike[str]) -> Path:
     """The absolute path of `file`, which is a path or the name of a file in kernels/."""
     given = Path(file).expanduser()
-    folders = include_folders(Path.cwd() / "any")
+    folders = list(dict.fromkeys([Path.cwd(), *_parts_of(kernel_folders())]))
     if path := first_file(given, folders):
+        if upgrading.is_unedited(path):  # today's file of that name stands in
+            return first_file(given, (x for x in folders if (x / given).resolve() != path)) or path
         return path
     places = "" if given.is_absolute() else f" in {', '.join(map(str, folders))}"
-    raise FileNotFoundError(f"there is no kernel file {str(file)!r}{places}")
+    problem = f"there is no kernel file {str(file)!r}{places}"
+    raise FileNotFoundError(f"{problem}\n{upgrading.why_missing(given)}".rstrip())
 
 
 def read_source(file: str | os.PathLike[str]) -> str:

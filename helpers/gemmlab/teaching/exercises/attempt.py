@@ -10,8 +10,9 @@ from dataclasses import asdict, dataclass, field
 from itertools import count
 from pathlib import Path
 
-from gemmlab import runtime
+from gemmlab import runtime, upgrading
 from gemmlab.files import write_whole
+from gemmlab.runtime.notices import announce
 
 ATTEMPTS = Path("attempts")
 # A cell replaces its own text at every change. Those versions would crowd the answers.
@@ -34,7 +35,10 @@ class Attempt:
         self.stub = stub
         self.path = (ATTEMPTS / f"{name}.cu").absolute()
         self._record_path = self.path.with_name(f".{name}.json")
-        self.start()
+        if (renewed := upgrading.renewed_attempt(code := self.read())) != code:
+            self._store(self._load())  # or the kept version would pass for a reset
+            if kept := self._replace(renewed, self.path.parent):
+                announce(f"Upgraded {self.shown()}. The one for 0.1.0 is in {self.shown(kept)}.")
 
     def start(self) -> None:
         """Write the stub, unless the file holds something."""

@@ -7,11 +7,12 @@ from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 
-from gemmlab import runtime
+from gemmlab import runtime, upgrading
 from gemmlab.errors import CompileError, KernelError
 from gemmlab.teaching.exercises.definition import Definition
 from gemmlab.teaching.exercises.trial import Trial
 from gemmlab.teaching.failures import show_wrong_elements
+from gemmlab.teaching.source import temporary_file
 
 # TypeError and ValueError are how a launch refuses a kernel with the wrong signature.
 _DIAGNOSES = (AssertionError, CompileError, KernelError, TypeError, ValueError)
@@ -71,6 +72,8 @@ def judge(definition: Definition, path: Path, subject: str, *, alone: bool = Fal
     trial = Trial(path)
     try:
         contents = path.read_bytes()
+        if (renewed := upgrading.renewed_attempt(code := runtime.text_of(contents))) != code:
+            trial = Trial(temporary_file(path.name, renewed))
         # One GPU for everyone, so that a verdict does not depend on the reader's.
         h100 = runtime.simulating(runtime.DEVICES["h100"])
         with _printing_a_little(), h100, runtime.trace() as launches:
