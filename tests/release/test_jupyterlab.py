@@ -91,7 +91,7 @@ def test_cuda_cells_are_edited_as_cpp_and_errors_give_their_lines(open_file):
 
     page = open_file("a.ipynb")
     cells = page.locator(".jp-Notebook .jp-CodeCell")
-    cuda, python, wrong, stray, attempt = map(cells.nth, range(5))
+    cuda, python, wrong, faulty, attempt = map(cells.nth, range(5))
 
     def has_numbers(cell, numbers=True):
         expect(cell.locator(".cm-lineNumbers")).to_have_count(int(numbers))
@@ -115,8 +115,9 @@ def test_cuda_cells_are_edited_as_cpp_and_errors_give_their_lines(open_file):
         run_cell(cuda, None)
         run_cell(python, "[2. 2. 2. 2.]")
         run_cell(wrong, "wrong.cu:4 does not compile")
-        run_cell(stray, "twice.cu:4")
+        run_cell(faulty, "twice.cu:4")
         run_cell(attempt, "01_transposed_b.cu:3")
+        expect(faulty.locator(".jp-RenderedText pre").last).to_have_css("word-break", "break-word")
         if not is_restarted:
             menu(page, "Kernel", "Restart Kernel and Clear")
             page.locator(".jp-Dialog .jp-mod-accept").click()

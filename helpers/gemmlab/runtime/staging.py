@@ -16,7 +16,10 @@ from .tensor_maps import TensorMap
 
 
 def needs_staging(signature: Signature, args: Sequence[Any]) -> bool:
-    return any(map(_is_host_argument, map(type, args))) or bool(_maps_by_pointer(signature, args))
+    types = set(map(type, args))
+    if TensorMap in types and _maps_by_pointer(signature, args):
+        return True
+    return any(map(_is_host_argument, types))
 
 
 @contextmanager
