@@ -4,6 +4,7 @@ import re
 import pytest
 
 import gemmlab as gl
+from gemmlab.teaching.excerpts import find_lines
 
 CODE = """\
 #define TILE 32
@@ -123,3 +124,8 @@ def test_assembly_reports_spills(tmp_path):
     }""")
     whole = gl.assembly(tmp_path / "spill.cu")
     assert "bytes spilled" in repr(whole) and whole.opcodes["STL"]
+
+
+def test_a_templates_parameter_is_not_a_definition():
+    code = "template <class A, class B>\nstruct Both {};\n\nstruct A {};\nclass B {};\n"
+    assert [find_lines(code, name, "both.cu") for name in "AB"] == [[3], [4]]
