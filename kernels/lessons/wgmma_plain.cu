@@ -1,5 +1,5 @@
 // The simplest GEMM on TMA and wgmma: load, wait, multiply, wait. Needs sm_90a.
-// All is f16. A and B have K contiguous, and come as tensor maps with boxes of 128 lines of 64
+// All is f16. A and B have K contiguous, and come as tensor maps with boxes of 128 rows of 64
 // elements and the 128-byte swizzle. D is row-major. K is a multiple of 8, and N is even.
 // Launch with 256 threads a block and one block for each 128×128 tile of D.
 
