@@ -70,6 +70,14 @@ def test_an_attempt_from_the_first_release_keeps_its_kernels_name():
     assert solution.passed, solution
 
 
+def test_the_compiler_warns_of_an_attempt_but_not_of_the_untouched_stub(capsys):
+    exercise = gl.exercise("01_transposed_b")
+    exercise.check()
+    assert "never referenced" not in capsys.readouterr().err
+    exercise.check(code=exercise.definition.stub.replace("int row", "int my_row"))
+    assert '"my_row" was declared but never referenced' in capsys.readouterr().err
+
+
 def test_every_lesson_sets_its_two_exercises():
     lessons = sorted(NOTEBOOKS.glob("*.ipynb"))
     assert len(NAMES) == 2 * len(lessons)

@@ -2,9 +2,13 @@
 
 import html
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 _said: set[str] = set()
+_warnings_hidden = ContextVar("warnings_hidden", default=False)
 
 
 def notebook_shell() -> Any:
@@ -23,10 +27,21 @@ def announce(text: str) -> None:
 
 def show_warnings(text: str) -> None:
     """Show the compiler's warnings: once, or in a notebook once each time that a cell runs."""
+    if _warnings_hidden.get():
+        return
     shell = notebook_shell()
     if text and (key := f"{shell.execution_count if shell else ''} {text}") not in _said:
         _said.add(key)
         _show(text, "<pre>{}</pre>")
+
+
+@contextmanager
+def hiding_warnings(hidden: bool) -> Iterator[None]:
+    token = _warnings_hidden.set(hidden)
+    try:
+        yield
+    finally:
+        _warnings_hidden.reset(token)
 
 
 def _show(text: str, markup: str) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from gemmlab import runtime, upgrading
 from gemmlab.errors import CompileError, KernelError
+from gemmlab.runtime.notices import hiding_warnings
 from gemmlab.teaching.exercises.definition import Definition
 from gemmlab.teaching.exercises.trial import Trial
 from gemmlab.teaching.failures import show_wrong_elements
@@ -76,7 +77,9 @@ def judge(definition: Definition, path: Path, subject: str, *, alone: bool = Fal
             trial = Trial(temporary_file(path.name, renewed))
         # One GPU for everyone, so that a verdict does not depend on the reader's.
         h100 = runtime.simulating(runtime.DEVICES["h100"])
-        with _printing_a_little(), h100, runtime.trace() as launches:
+        # A stub declares what the answer will use, so its unused variables are nobody's mistake.
+        warnings = hiding_warnings(contents.split() == definition.stub.encode().split())
+        with _printing_a_little(), h100, warnings, runtime.trace() as launches:
             definition.judge(trial)
         if path.read_bytes() != contents:  # its steps may have passed with different versions
             raise AssertionError("The file changed while it was checked. Check it again.")
