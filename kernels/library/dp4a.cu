@@ -1,6 +1,5 @@
-// int8 on the ordinary arithmetic units: the loop of register_tiles.cuh, run on 32-bit words that
-// each hold four neighbours along K. Both operands are K-major, with K padded to a multiple of
-// four.
+// int8 on the CUDA cores: the loop of register_tiles.cuh, run on 32-bit words that each hold four
+// neighbours along K. Both operands are K-major, with K padded to a multiple of four.
 #include "register_tiles.cuh"
 #include "scheduler.cuh"
 

@@ -51,7 +51,7 @@ struct HopperGemm {
     }
   };
 
-  // A place in the ring. The phase tells this lap from the last.
+  // A place in the ring. The phase tells this round from the last.
   struct PipelineState {
     int stage = 0, phase = 0;
 
@@ -108,7 +108,7 @@ struct HopperGemm {
         const int k = tile.k_begin + (backwards ? steps - 1 - step : step) * Config::bk;
         Stage& stage = shared.stages[at.stage];
         Barrier& full = shared.full[at.stage];
-        shared.empty[at.stage].wait(at.phase ^ 1);  // the last lap's readers, if any, have gone
+        shared.empty[at.stage].wait(at.phase ^ 1);  // the last round's readers have all gone
         wait_for_earlier_kernels<Config::pdl>();    // as late as can be
         launch_dependents<Config::launch_dependents>();
         full.arrive_and_expect(sizeof stage.a + sizeof stage.b);

@@ -1,4 +1,4 @@
-// A GEMM as a library builds it, on the ordinary arithmetic units. The work is cut three times:
+// A GEMM as a library builds it, on the CUDA cores. The work is cut three times:
 //   a block  computes bm×bn of D from bm×bk and bk×bn tiles in shared memory,
 //   a warp   computes wm×wn of the block's tile,
 //   a thread computes tm×tn of the warp's tile, in registers.

@@ -1,4 +1,4 @@
-"""registers.cu: register tiles on the ordinary arithmetic units."""
+"""registers.cu: register tiles on the CUDA cores."""
 
 from gemmlab.runtime import Device
 
