@@ -248,3 +248,11 @@ def test_maths_takes_integers_and_survives_using_namespace_std(cuda_file):
           *out = abs(y) * 2 + 10 * sqrt(int(x)) + pow(10, 2) * std::abs(std::complex(3.f, 4.f));
         }"""
     assert stored(gl.load(cuda_file(source))) == 533
+
+
+def test_a_host_library_is_left_out_even_where_it_is_installed(cuda_file):
+    folder = cuda_file('#error "needs a host compiler"', "installed/cublas_v2.h").parent
+    assert (
+        stored(gl.load(cuda_file("#include <cublas_v2.h>" + STORE), {"VALUE": 4}, include=folder))
+        == 4
+    )

@@ -65,10 +65,11 @@ class Adaptation:
     ) -> bool:
         """Take one more step after a failed compile. Says whether there was any to take."""
         errors = errors_in(log)
-        if missing := [
-            (found[1], each) for each in errors if (found := _MISSING.search(each.text))
-        ]:
-            return self._stand_in(*missing[0], sources, folders)
+        if errors and self._stand_in_for_known(sources, folders):
+            return True
+        for error in errors:
+            if missing := _MISSING.search(error.text):
+                return self._stand_in(missing[1], error)
         if not self.has_std and any(headers.would_declare(error.text) for error in errors):
             self.has_std = True
             return True
@@ -107,22 +108,24 @@ class Adaptation:
             log += f"{self.removed[name]}\n"
         return log + (f"\n{_NVCC_ROUTE}" if self.stand_ins and headers.names_host(log) else "")
 
-    def _stand_in(
-        self, name: str, error: Error, sources: Mapping[str, bytes], folders: list[Path]
-    ) -> bool:
-        before = len(self.stand_ins)
-        # Each missing header would cost a compile, so take all that are plainly the host's at once.
-        for path, source in sources.items():
-            for each in header_names(code_of(source)):
-                is_there = first_file(each, [Path(path).parent, *folders])
-                if headers.is_host_library(each) or (headers.is_standard(each) and not is_there):
-                    self.stand_ins.setdefault(each, headers.stand_in(each))
-        if len(self.stand_ins) == before and name not in self.stand_ins:
-            self.stand_ins[name] = headers.stand_in(name)
-            if not (headers.is_standard(name) or headers.is_host_library(name)):
-                self.unknown[name] = error.text
-        self.has_std = True
-        return len(self.stand_ins) > before
+    def _stand_in_for_known(self, sources: Mapping[str, bytes], folders: list[Path]) -> bool:
+        """Each missing header would cost a compile, so take all that are plainly the host's."""
+        known = [
+            name
+            for path, source in sources.items()
+            for name in header_names(code_of(source))
+            if headers.is_host_library(name)
+            or (headers.is_standard(name) and not first_file(name, [Path(path).parent, *folders]))
+        ]
+        return sum(map(self._stand_in, known)) > 0
+
+    def _stand_in(self, name: str, error: Error | None = None) -> bool:
+        if name in self.stand_ins:
+            return False
+        self.stand_ins[name], self.has_std = headers.stand_in(name), True
+        if error and not (headers.is_standard(name) or headers.is_host_library(name)):
+            self.unknown[name] = error.text
+        return True
 
     def _close_std(self, sources: Mapping[str, bytes]) -> bool:
         """Our `std` is libcu++, whose maths collides with CUDA's under `using namespace std`."""
