@@ -186,7 +186,9 @@ def test_a_template_of_an_edited_file_asks_for_a_new_load(cuda_file):
 
 def test_options_reach_the_compiler_and_wrong_ones_are_named(cuda_file):
     path = cuda_file("__global__ void f(float* x) { *x /= x[1]; }")
-    assert "div.rn" in gl.load(path, options=["-O3", "-arch", "sm_70", "-lcublas"]).ptx
+    assert (
+        "div.rn" in gl.load(path, options=["-O3", "-arch", "sm_70", "-lcublas", "-res-usage"]).ptx
+    )
     assert "div.approx" in gl.load(path, options="--use_fast_math -Xptxas -v").ptx
     with pytest.raises(gl.CompileError, match="unrecognized option --fast"):
         gl.load(path, options=["--fast"])

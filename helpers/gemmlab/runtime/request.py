@@ -23,7 +23,8 @@ _TAKES_VALUE = re.compile(
 _NOT_NEEDED = re.compile(
     r"-O\d|-[cg]|-[Llo].+|-m64|--?(shared|lineinfo|generate-line-info)|--expt-.*"
     r"|--?extended-lambda|--?(arch|code|gencode|generate-code|gpu-architecture|ccbin|threads"
-    r"|Xcompiler|Xlinker|compiler-options)=.*"
+    r"|Xcompiler|Xlinker|compiler-options|rdc|relocatable-device-code)=.*"
+    r"|--?(res-usage|resource-usage|keep|v|verbose|dc|fPIC|Wall|Wextra|Wno-.*|forward-unknown-.*)"
 )
 _FOLDER = re.compile(r"(?:-I|-isystem=|--include-path=)(.+)")
 _MACRO = re.compile(r"-D(\w+)(?:=(.*))?", re.DOTALL)
