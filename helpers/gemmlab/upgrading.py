@@ -163,6 +163,8 @@ def upgrade(folder: Path, course: Mapping[Path, bytes]) -> Iterator[str]:
         elif name and can_follow and _is_free(folder / name, course[name], contents):
             write_with_folders(folder / name, contents)
             yield f"Moved your {_name(old)} to {name}. It is still what runs."
+            if digest(course[name]) != _released("files")[_name(old)]:
+                yield "  A cell that quotes today's may fail. To get it, rename yours and rerun."
         else:
             yield f"Moved your {_name(old)} to {_set_aside(folder, 'kernels', old)}."
         if name and folder / name == old:
@@ -180,8 +182,9 @@ def upgrade(folder: Path, course: Mapping[Path, bytes]) -> Iterator[str]:
             lesson_digest(present) == _released("lessons").get(name.name) != lesson_digest(contents)
         ):
             kept = _set_aside(folder, "notebooks", path)
-            write_whole(path, _with_answers(contents, present))
-            yield f"Renewed {name}, with your answers. The old one is in {kept}."
+            write_whole(path, renewed := _with_answers(contents, present))
+            answers = ", with your answers" * (renewed != contents)
+            yield f"Renewed {name}{answers}. The old one is {kept}."
 
 
 def left_to_do(folder: Path, course: Mapping[Path, bytes]) -> Iterator[str]:

@@ -27,6 +27,7 @@ def test_packages_hold_none_of_the_owners_work(tmp_path):
     subprocess.run([tmp_path / "env/bin/hatchling", "build"], cwd=clone, check=True)
     with zipfile.ZipFile(next(clone.glob("dist/*.whl"))) as wheel:
         assert wheel.read("gemmlab/kernels/lessons/naive.cu") == kernel
+        assert {"gemmlab/docs/glossary.md", "gemmlab/upgrading.json"} <= set(wheel.namelist())
         assert private not in map(wheel.read, wheel.namelist())
     with tarfile.open(next(clone.glob("dist/*.tar.gz"))) as source:
         packed = [source.extractfile(member).read() for member in source]
