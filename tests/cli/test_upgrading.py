@@ -170,6 +170,7 @@ def test_an_unedited_checkout_with_crlf_becomes_todays_course(copy, course, caps
 def test_what_git_pull_leaves_in_a_clone_is_upgraded(copy, released, monkeypatch):
     upgrade()
     monkeypatch.setattr(runtime, "course_folder", lambda name: copy / name)
+    assert gl.load("mma_f64_plain.cu")
     for name in "kernels/include/ptx.cuh", "kernels/tiled.cu":
         (copy / name).write_text((released / "copy" / name).read_text() + "// mine")
     shutil.copy(copy / "kernels/library/mma.cu", copy / "kernels/mma.cu")

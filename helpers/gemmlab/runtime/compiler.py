@@ -4,7 +4,7 @@ import copy
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from gemmlab.errors import CompileError
@@ -120,8 +120,13 @@ def compile_request(request: Request, arch: str, like: Build | None = None) -> B
     except CompileError as error:
         edits.add_upgrade_step(request, error)
         raise
-    edits.heed_older_edits(request, result.sources)
+    _heed_older_edits(result, edits.recent_generation())
     return result
+
+
+@lru_cache(maxsize=1024)  # the answer holds until some file changes
+def _heed_older_edits(result: Build, generation: int) -> None:
+    edits.heed_older_edits(result.request, result.sources)
 
 
 def _build(request: Request, arch: str, mode: list[str], start: Adaptation | None) -> Build:

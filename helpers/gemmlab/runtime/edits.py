@@ -44,7 +44,12 @@ def heed_older_edits(request: Request, sources: dict[Path, bytes]) -> None:
     """Refuse a build that passes over an edit to a file of 0.1.0, and watch for such edits."""
     folders = kernel_folders()
     old = upgrading.old_files(folders)
-    watch({str(path): state_of(str(path)) for path in old})
+    watch(
+        {
+            str(path): state_of(str(path))
+            for path in (*old, *folders, *(x / "include" for x in folders))
+        }
+    )
     if problem := upgrading.refusal(sources, request.defines.get("TYPE"), folders, old):
         raise RuntimeError(problem) from None
     for notice in upgrading.notices(sources, folders, old):
