@@ -36,10 +36,14 @@ _SUCCESSORS = {
     "persistent.cuh": "pipeline.cuh",
     "slab.cuh": "epilogue.cuh",
 }
-# These headers have not moved, so only their text tells their age.
-_MARKS = {"types.cuh": b"using Summed", "params.cuh": b"find_tile"}
+# A file of today's, or the reader's own, may lie in the same place. Only its text tells its age.
+_MARKS = {
+    **{"types.cuh": b"using Summed", "params.cuh": b"find_tile", "finish.cu": b"PARALLEL_SPLIT"},
+    **{"float_bits.cuh": b"tropical_loop", "fragment.cuh": b"FRAGMENT_K", "slab.cuh": b"PITCH"},
+    **{"last_wave.cuh": b"find_tile", "persistent.cuh": b"find_tile"},
+}
 _OLD_CODE = re.compile(
-    rb'"(claim|float_bits|fragment|last_wave|persistent|slab)\.cuh"|\bTurn\s+\w+\('
+    rb"\bTurn\s+\w+\("
     rb"|\b(find_tile|store_runs|store_warp_tile|(register_tile|pipelined)_gemm|Slab"
     rb"|let_next_kernel_start|using Summed|FRAGMENT_K|ACC_KIND)\b|\.[ab]\.pitch\b"
     rb'|wait_for_earlier_kernels\(\);|OWN_KERNEL\b.*\s*#include "(registers|mma)\.cu"'
@@ -97,7 +101,8 @@ def refusal(sources: Sources, type: object, folders: list[Path], olds: list[Path
 
 def notices(sources: Sources, folders: list[Path], olds: list[Path]) -> list[str]:
     """What the reader should know of a build that goes ahead."""
-    due = [f"This copy of the course is from 0.1.0. {_run_lab(x)}" for x in olds[:1]]
+    old = next(filter(is_unedited, olds), None)
+    due = [f"This copy of the course is from 0.1.0. {_run_lab(old)}"] if old else []
     return due + _reminders(sources, folders)
 
 
@@ -191,9 +196,8 @@ def left_to_do(folder: Path, course: Mapping[Path, bytes]) -> Iterator[str]:
     """What only the reader can do about the files in an upgraded copy."""
     yield from map(_redo, _files(folder / ASIDE / "kernels"))
     names = {name.name: name for name in course if name.parts[0] == "kernels"}
-    for path in (
-        path for place in (folder, *folder.glob("*"), *folder.glob("*/*")) for path in _files(place)
-    ):
+    places = folder, *sorted(folder.glob("*")), *sorted(folder.glob("*/*"))
+    for path in (path for place in places for path in _files(place)):
         name = path.relative_to(folder)
         if name in course or name.parts[0] == ASIDE:
             continue

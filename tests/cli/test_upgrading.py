@@ -220,7 +220,7 @@ def test_an_edit_is_noticed_after_a_product_was_planned(copy):
 @pytest.mark.parametrize(
     ("code", "step"),
     [
-        ('#include "slab.cuh"\n__global__ void f(Slab x) {}', "adding-a-stage"),
+        ('#include "slab.cuh"\n__global__ void f() { spill(); }', "the place of slab.cuh"),
         ('#include "../kernels/include/ptx.cuh"\n__global__ void f() { x(); }', "just its name"),
         ('#include "types.cuh"\n__global__ void f(In* x) {}', '#include "params.cuh"'),
         ('#include "params.cuh"\n__global__ void f(Params p) { p.a.pitch; }', "adding-a-stage"),
@@ -239,6 +239,27 @@ def test_todays_code_is_not_taken_for_older(course, cuda_file):
     with pytest.raises(gl.CompileError) as caught:
         gl.load(cuda_file('#include "ptx.cuh"\n__global__ void f() { slip; }'))
     assert "0.1.0" not in str(caught.value)
+
+
+def test_own_files_with_an_old_name_stay_and_run(copy, capsys):
+    upgrade()
+    (copy / "kernels/include/fragment.cuh").write_text("__global__ void mine() {}")
+    (copy / "kernels/finish.cu").write_text('#include "fragment.cuh"')
+    (copy / "kernels/include/scheduler.cuh").write_text("")
+    before = contents(copy)
+    assert gl.load("finish.cu").get_function("mine")
+    upgrade()
+    said = capsys.readouterr()
+    assert contents(copy) == before and "0.1.0" not in said.err
+    assert "Your kernels/include/scheduler.cuh hides" in said.out
+
+
+def test_an_old_stub_becomes_todays(released):
+    old, new = (
+        read_definition(folder / "exercises/04_log_sum_exp.py")
+        for folder in (released / "copy/notebooks", runtime.course_folder("notebooks"))
+    )
+    assert upgrading.renewed_attempt(old.stub) == new.stub == upgrading.renewed_attempt(new.stub)
 
 
 def test_a_tile_that_type_chose_is_not_taken_for_f16(copy):
