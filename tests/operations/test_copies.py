@@ -160,3 +160,13 @@ def test_the_scheduler_walks_a_batch(persistent):
     kernel(params, grid=grid, block=exports["threads"], shared=exports["shared_bytes"])
     for i in range(batches):
         gl.check(gl.to_host(d)[i * m :][:m], a[i * m :][:m], b[i * k :][:k])
+
+
+def test_files_that_share_a_name_with_a_helper_kernel_do_not_hide_it(tmp_path, monkeypatch):
+    for name in "reduce.cu", "overflow.cu":
+        (tmp_path / name).write_text("__global__ void mine() {}")
+    monkeypatch.chdir(tmp_path)
+    a, b = gl.operands(9, 7, 5, layout="tn")
+    gl.check(gl.matmul(a, b, alpha=2, stage="naive"), a, b, alpha=2)
+    a, b = gl.operands(9, 2, 5, "int8")
+    gl.check(gl.matmul(a, b, np.ones(2, np.int32)), a, b, np.ones(2, np.int32))

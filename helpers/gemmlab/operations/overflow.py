@@ -70,7 +70,7 @@ class OverflowGuard:
 
     @cached_property
     def _exports(self) -> Exports:
-        module = load("overflow.cu", {"TYPE": self.product.type.upper()}, self.backend)
+        module = load("library/overflow.cu", {"TYPE": self.product.type.upper()}, self.backend)
         return exports_of(module, "find_overflow")
 
     def _make_question(self, slices: int, must_stop: bool) -> Packer:

@@ -46,7 +46,7 @@ class Plain(Stage):
                 grid = ceil_div(n, side), ceil_div(rows.rows, side)
                 steps.launch(kernel, _arguments(rows, b, target), grid, (side, side))
         if not is_direct:
-            exports = exports_of(self.load("reduce.cu", choice, steps.backend), "gemm")
+            exports = exports_of(self.load("library/reduce.cu", choice, steps.backend), "gemm")
             add_reduction(steps, choice, exports, {"partial": d})
         return dict(self.settings)
 
