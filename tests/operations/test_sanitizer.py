@@ -9,7 +9,6 @@ import pytest
 from placing import dmma_with_its_largest_tile
 
 import gemmlab as gl
-from gemmlab.operations import cost
 
 pytestmark = [
     pytest.mark.gpu,
@@ -58,7 +57,7 @@ def run_ragged(name):
             print(gl.check(d, a, b, **options))
     # The tiling for large products, which small ones would not choose.
     type = stage.types[0]
-    large = stage.variant(**stage.support[type].tilings[0].settings)
+    large = stage.variant(**stage.support[type].tilings[0])
     for shape in (300, 520, 200), (300, 523, 200):
         a, b = gl.operands(*shape, type)
         print(gl.check(gl.matmul(a, b, stage=large), a, b))
@@ -69,7 +68,6 @@ def run_more_tiles_than_sms(name):
         stage = gl.STAGES["mma"].variant(BM=32, BN=32, WM=16, WN=16, BLOCKS_PER_SM=1, PERSISTENT=1)
         a, b = gl.operands(424, 392, 264, "f16")
     else:
-        cost.REDUCE_LAUNCH = 1e9  # so that the last wave is cut, and K is not split
         stage, (a, b) = dmma_with_its_largest_tile(), gl.operands(130, 8600, 520, "f64")
     print(gl.check(gl.matmul(a, b, stage=stage), a, b))
 

@@ -15,9 +15,9 @@ from gemmlab.runtime.sim_backend import SimBackend
 
 TILINGS = [
     pytest.param(
-        stage.variant(**tiling.settings),
+        stage.variant(**tiling),
         type,
-        id=f"{stage.name}-{type}-{'-'.join(map(str, tiling.settings.values()))}",
+        id=f"{stage.name}-{type}-{'-'.join(map(str, tiling.values()))}",
         marks=() if index == 0 and type == stage.types[0] else pytest.mark.gpu,
     )
     for stage in gl.STAGES.values()
@@ -47,7 +47,7 @@ def test_every_tiling_is_built(stage):
     device, types_of = runtime.DEVICES["h100"], {}
     for type, support in stage.support.items():
         for tiling in support.tilings:
-            types_of.setdefault(tuple(tiling.settings.items()), []).append(type)
+            types_of.setdefault(tuple(tiling.items()), []).append(type)
     for index, (settings, types) in enumerate(types_of.items()):
         type = types[index % len(types)]
         a, b = (View(slot, DTYPES[type], 512, 512, 512, 1) for slot in (Slot.A, Slot.B))
@@ -169,7 +169,6 @@ def test_mma_runs_its_ring_on_from_tile_to_tile(k, split_k, persists, layout, mo
 def test_idle_sms_take_the_ends_of_the_last_wave(monkeypatch):
     on_sms(3, monkeypatch)
     stage = dmma_with_its_largest_tile()
-    monkeypatch.setattr("gemmlab.operations.cost.REDUCE_LAUNCH", 1e9)  # no ordinary split
     a, b = gl.operands(130, 140, 500, "f64")
     c = gl.operands(130, 1, 140, "f64")[0]
     assert gl.plan(a, b, c, stage=stage).steps[-1].grid == (5, 1)

@@ -41,7 +41,7 @@ def test_each_type(type):
 @pytest.mark.parametrize("type", HOPPER.types)
 def test_each_tiling_and_layout(type):
     for index, tiling in enumerate(HOPPER.support[type].tilings):
-        stage, layout = HOPPER.variant(**tiling.settings), ["nn", "nt", "tn", "tt"][index % 4]
+        stage, layout = HOPPER.variant(**tiling), ["nn", "nt", "tn", "tt"][index % 4]
         assert SERIALISED not in logs(gl.matmul, type, layout, stage), stage.name
     if type != "int8":
         assert SERIALISED not in logs(gl.matmul_reduce_k, type, "nt")

@@ -12,7 +12,7 @@ COMMANDS = {
     "lab": "open the course in JupyterLab",
     "doctor": "report what works on this machine, and how to mend the rest",
     "bench": "check and time the stages beside cuBLAS",
-    "calibrate": "measure this GPU, so that estimates can be made for it",
+    "calibrate": "measure this GPU, for estimates and for the planner",
     "soak": "run thousands of random problems and look for wrong results and leaks",
     "slides": "build slide decks from the lessons",
 }

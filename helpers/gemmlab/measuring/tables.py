@@ -93,7 +93,7 @@ def suite_table(suite: str, measurements: Iterable[Measurement]) -> Table:
     if suite in suites.RANDOM:
         return Table(("type", "draw", "shapes", *SPREAD), list(_summaries(found)))
     if suite in suites.FIXED:
-        return figures_table(found, "stage")
+        return figures_table(found, "kernel")
     if suite not in TITLES:
         return figures_table(found)
     rows = [[m.label, "FAILED" if m.failure else duration(m.host_seconds)] for m in found]

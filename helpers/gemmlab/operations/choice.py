@@ -54,7 +54,6 @@ class Choice(NamedTuple):
     product: Product  # perhaps the transpose of the one that was asked for
     operands: Operands
     configuration: Configuration
-    speed: float  # of this tiling on a large product, as Support.peak
     k_per_slice: int
     cut_tiles: int = 0  # Stream-K: of the last wave, whose ends along K go to extra blocks
     cut_depth: int = 0  # where those ends begin

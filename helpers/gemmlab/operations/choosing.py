@@ -1,4 +1,4 @@
-"""Ranking stages, tilings and splits of K. Nothing is run to find out which is quickest."""
+"""The stages, tilings and splits of K that could serve a product."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,18 +15,16 @@ GEMV_SIDE = 4
 SMALL_PRODUCT = 2**30  # M·N·K
 
 
-def ranked_choices(
+def all_choices(
     product: Product, stage: Stage | None, split_k: int | None, device: Device
 ) -> list[tuple[Stage, Choice]]:
-    """Every way to compute the product, with the one that should be quickest first."""
     if stage is None:
         options = _fast_options(product, device)
     else:
         # A reader's epilogue may tell rows from columns, so a named stage gets the product as is.
         turns = stage is STAGES["thin"] and product.m < product.n
         options = [(stage, product.T if turns else product)]
-    found = [(s, choice) for s, form in options for choice in choices_for(form, s, split_k, device)]
-    return sorted(found, key=lambda each: each[0].cost.estimate(each[1], device))
+    return [(s, choice) for s, form in options for choice in choices_for(form, s, split_k, device)]
 
 
 def _fast_options(product: Product, device: Device) -> list[tuple[Stage, Product]]:
@@ -64,14 +62,13 @@ def choices_for(
     one_slice = {"SERIAL_SPLIT": 0, "PARALLEL_SPLIT": int(not (product.k or product.semiring))}
 
     for tiling in stage.tilings_for(product):
-        given = tiling.settings | stage.settings | one_slice
+        given = tiling | stage.settings | one_slice
         whole = stage.configure(given, product, operands, device)
-        needs_persistence = tiling.settings.get("PERSISTENT")  # to be better than the others
-        if needs_persistence and not whole.settings["PERSISTENT"]:
-            continue
-        speed, depth = support.peak * tiling.speed, whole.tile[2]
+        if tiling.get("PERSISTENT") and not whole.settings["PERSISTENT"]:
+            continue  # without that, it is no better than the others
+        depth = whole.tile[2]
         steps = max(1, ceil_div(product.k, depth))
-        unsplit = Choice(product, operands, whole, speed, steps * depth)
+        unsplit = Choice(product, operands, whole, steps * depth)
 
         # The splits worth a look give every SM a whole number of blocks.
         fills = (0.5, 1, 2, 3, 4, whole.blocks_per_sm, 2 * whole.blocks_per_sm) if may_split else ()
@@ -82,4 +79,4 @@ def choices_for(
             yield stage.improve(unsplit, device, may_split)
         if shorter := sorted(depths - {steps}):
             split = stage.configure(given | {mode: 1}, product, operands, device)
-            yield from (Choice(product, operands, split, speed, each * depth) for each in shorter)
+            yield from (Choice(product, operands, split, each * depth) for each in shorter)

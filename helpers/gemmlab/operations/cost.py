@@ -1,119 +1,95 @@
 """How long a choice would take, for ranking choices and for nothing else.
 
-The constants here and in stages/ are fitted to an H100. On other GPUs they are off by roughly a
-common factor, which leaves the order alone.
+`work_of` counts, and `predict` turns the counts into time. `gemmlab calibrate` fits the constants.
 """
 
-from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from gemmlab.runtime import Device
+from gemmlab.runtime.fitted_constants import Constants
 
 from .choice import Choice
-from .product import Product, accumulator, ceil_div, round_up
+from .product import accumulator, ceil_div
 
-H100_SMS = 132
-L2_BYTES = 30e6  # that stay in the cache from one call to the next
-
-# In microseconds, and bytes a microsecond.
-PACK_LAUNCH = 1.3
-CLEARING_LAUNCH = 3  # and the wait for it, before a Stream-K kernel
-REDUCE_LAUNCH = 2.1
-REDUCE_PER_SLICE = 0.0033
-REDUCE_RATE = 3.1e6
-UNCACHED_WAIT = 2.3  # times as long as a step waits for L2
-MEMORY_RATE = 3.2e6
-L2_RATE = 5.4e6
-SHORT_RUN = 72  # bytes' worth of time lost on each run of neighbours that threads load
-L2_PEAK = 1.2e7
-MULTICAST_COST = 1.3  # without it, L2 merges some neighbouring SMs' requests by itself
+H100_SMS = 132  # a stage's peak is an H100's
 FULL_WARPS = 8  # an SM needs about this many to keep its arithmetic busy
-FEW_WARPS_LOSS = 0.15
 
 
-@dataclass(frozen=True)
-class CostModel:
-    """What a main loop spends besides arithmetic: microseconds, or kB a microsecond."""
+class Work(NamedTuple):
+    """A block's work, unless a field says otherwise. The fitter gives arrays, for many choices."""
 
-    start: float = 1  # from the launch to the first tiles' arrival
-    block: float = 0  # for each tile of D
-    step: float = 0  # for each step along K, hidden if other blocks share the SM
-    load_rate: float = 50  # of one SM
-    store_rate: float = 50
-
-    def estimate(self, choice: Choice, device: Device) -> float:
-        """Microseconds, from whichever runs out first: the busiest SM, the L2 cache, or memory."""
-        product, slices = choice.product, max(1, choice.slices)
-        _, (_, _, depth), _, room, cluster = choice.configuration
-        out_size = accumulator(product.type).itemsize if slices > 1 else product.d.dtype.itemsize
-        written = slices * product.m * product.n * out_size
-        loaded = self.loaded_per_step(choice)
-
-        # An SM takes its blocks a roomful at a time.
-        per_sm = ceil_div(choice.tiles * slices, choice.usable_sms(device))
-        rounds, rest = divmod(per_sm, room)
-        step_loads = self.load_time(choice, loaded, device)
-        busy = rounds * self._round(choice, room, step_loads, out_size)
-        busy += rest and self._round(choice, rest, step_loads, out_size)
-        if choice.cut_tiles:
-            busy += CLEARING_LAUNCH - busy / per_sm * (1 - choice.cut_depth / choice.k_per_slice)
-
-        cache = choice.tiles * ceil_div(product.k, depth) * loaded / L2_PEAK
-        cache *= MULTICAST_COST if cluster > 1 else 1
-        memory = _transfer(product.a.nbytes + product.b.nbytes + written)
-        time = self.start + slower(busy, cache, memory)
-        if packed := sum(x.view.nbytes for x in choice.operands if x.packed):
-            time += PACK_LAUNCH + _transfer(2 * packed)
-        if slices > 1:
-            time += REDUCE_LAUNCH + REDUCE_PER_SLICE * slices
-            time += (written + _scatter(product) * product.d.nbytes) / REDUCE_RATE
-        return time
-
-    def loaded_per_step(self, choice: Choice) -> float:
-        """The bytes that a block asks of L2, with a surcharge for short runs."""
-        product, (rows, cols, _) = choice.product, choice.configuration.tile
-        a = loaded(choice, 0, min(rows, product.m), SHORT_RUN)
-        return a + loaded(choice, 1, min(cols, product.n), SHORT_RUN)
-
-    def load_time(self, choice: Choice, nbytes: float, device: Device) -> float:
-        return nbytes / self.load_rate / 1e3
-
-    def step_time(self, choice: Choice) -> float:
-        product = choice.product
-        return self.step * (UNCACHED_WAIT if product.a.nbytes + product.b.nbytes > L2_BYTES else 1)
-
-    def tile_time(self, choice: Choice, stored: float) -> float:
-        return self.block + stored / self.store_rate / 1e3
-
-    def _round(self, choice: Choice, blocks: int, step_loads: float, out_size: int) -> float:
-        """The time of this many blocks that share an SM."""
-        product, (_, (rows, cols, depth), warps, _, _) = choice.product, choice.configuration
-        steps = min(choice.k_per_slice, round_up(product.k, depth)) // depth
-        idle = FEW_WARPS_LOSS * max(0, FULL_WARPS / (blocks * warps) - 1) ** 0.5
-        arithmetic = 2 * rows * cols * depth * (1 + idle) / (choice.speed * 1e6 / H100_SMS)
-        step = slower(blocks * arithmetic, blocks * step_loads, self.step_time(choice))
-        stored: float = min(rows, product.m) * min(cols, product.n) * out_size
-        stored *= _scatter(product) if choice.slices == 1 else 1
-        return steps * step + self.tile_time(choice, blocks * stored)
+    waves: Any  # in which the busiest SM is full
+    blocks: Any  # that fill it
+    last_blocks: Any  # that it has left after those
+    warps: Any
+    steps: Any  # along K, for each tile
+    arithmetic: Any  # microseconds a step, at the stage's peak
+    loaded: Any  # in a step
+    runs: Any  # of neighbours, that those bytes lie in
+    l2_bytes: Any  # of those loaded: zeros past an edge and multicast cost L2 nothing
+    all_steps: Any  # of all blocks
+    stored: Any
+    lone_stores: Any
+    memory_bytes: Any  # of the whole kernel
+    other_bytes: Any  # of packing and reducing
+    packs: Any
+    slices: Any  # that are reduced, or else 0
+    summed: Any
+    detoured: Any = 0
+    staged_rows: Any = 0
+    lateness: Any = 0
 
 
-def loaded(choice: Choice, side: int, extent: int, lost: float) -> float:
-    """The bytes of a tile of A (side 0) or B (side 1), and `lost` more for each of its runs."""
-    size, depth = choice.product.a.dtype.itemsize, choice.configuration.tile[2]
-    run = size * (depth if choice.operands[side].k_major else extent)
-    return extent * depth * size * (1 + lost / max(run, 32))
+def predict(w: Work, c: Constants) -> Any:
+    """Microseconds, from whichever runs out first: the busiest SM, the L2 cache, or memory."""
+    loads = (w.loaded + w.runs * c.short_run) / c.load_rate
+    wait = c.latency + w.summed * c.summing + w.detoured * c.detour
+    stores = (w.stored + w.lone_stores * c.lone_store) / c.store_rate + w.staged_rows * c.staged_row
+    sm = 0
+    for waves, blocks in (w.waves, w.blocks), (w.last_blocks > 0, w.last_blocks):
+        missing = FULL_WARPS / w.warps - blocks
+        arithmetic = w.arithmetic / c.efficiency * (blocks + c.idle * missing * (missing > 0))
+        step = _slower(_slower(arithmetic, blocks * loads), wait) * c.tiling
+        sm += waves * (w.steps * step + c.tile + blocks * stores)
+    l2 = w.all_steps * (w.l2_bytes + w.runs * c.short_run) / c.l2_rate
+    gemm = _slower(_slower(sm, l2), _transfer(w.memory_bytes, c), sharpness=8)
+    launches = c.start + w.lateness * c.late_start + w.packs * c.pack
+    reduction = (w.slices > 0) * c.reduce + w.slices * c.slice
+    return gemm + launches + reduction + _transfer(w.other_bytes, c)
 
 
-def slower(*times: float) -> float:
-    """Things that overlap take as long as the slowest, and a little more if they are close."""
-    return sum(time**4 for time in times) ** 0.25
+def _transfer(nbytes: Any, c: Constants) -> Any:
+    missed = nbytes**2 / (nbytes**2 + c.l2_size**2)
+    return nbytes * (missed / c.memory_rate + (1 - missed) / c.l2_rate)
 
 
-def _transfer(nbytes: float) -> float:
-    return nbytes / (L2_RATE if nbytes < L2_BYTES else MEMORY_RATE)
+def _slower(a: Any, b: Any, sharpness: int = 4) -> Any:
+    """Things that overlap take as long as the slower, and a little more if they are close."""
+    return (a**sharpness + b**sharpness) ** (1 / sharpness)
 
 
-def _scatter(product: Product) -> float:
-    """How many times longer D takes to store than whole vectors would."""
-    if product.stores_vectors:
-        return 1
-    return 1.5 if product.d.rows_aligned(1) else 16 / product.d.dtype.itemsize
+def work_of(choice: Choice, peak: float, device: Device) -> Work:
+    product, (a, b), (_, (bm, bn, bk), warps, blocks, _) = choice[:3]
+    m, n, k, size = product.m, product.n, product.k, product.a.dtype.itemsize
+    rows, cols, slices, tiles = min(bm, m), min(bn, n), max(1, choice.slices), choice.tiles
+    waves, last = divmod(ceil_div(tiles * slices, choice.usable_sms(device)), blocks)
+    saved = choice.cut_tiles and 1 - choice.cut_depth / choice.k_per_slice  # by Stream-K
+    a_run, b_run = (max(bk if x.k_major else side, 32 / size) for x, side in ((a, rows), (b, cols)))
+    out_size = (accumulator(product.type) if slices > 1 else product.d.dtype).itemsize
+    written = slices * m * n * out_size
+    packed = sum(x.view.nbytes * (2 + x.split) for x in (a, b) if x.packed)
+    return Work(
+        *(waves - saved, blocks, last, warps, ceil_div(min(choice.k_per_slice, k), bk)),
+        arithmetic=2 * bm * bn * bk * H100_SMS / peak / 1e6,
+        loaded=(rows + cols) * bk * size,
+        runs=(rows / a_run + cols / b_run) * bk,
+        l2_bytes=(rows + cols) * bk * size,
+        all_steps=tiles * ceil_div(k, bk),
+        stored=rows * cols * out_size,
+        lone_stores=rows * cols * (slices == 1 and not product.d.rows_aligned(1)),
+        memory_bytes=(m + n) * k * size + written,
+        other_bytes=packed + (slices > 1) * (written + product.d.nbytes),
+        packs=packed > 0,
+        slices=slices * (slices > 1 or saved > 0),
+        summed=bool(product.sums) * bk * size / 128,
+    )

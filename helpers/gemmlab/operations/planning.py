@@ -5,7 +5,7 @@ from dataclasses import replace
 from gemmlab.runtime import Backend
 
 from .choice import Choice, Settings
-from .choosing import ranked_choices
+from .choosing import all_choices
 from .product import Product, Slot, View, accumulator, type_name
 from .stage import Stage
 from .stages import STAGES
@@ -52,7 +52,8 @@ def _best_that_fits(
 ) -> tuple[Stage, Choice]:
     """Only a compiled kernel knows how much shared memory it needs."""
     too_large: dict[tuple[int, ...], tuple[Stage, Choice]] = {}
-    for each, choice in ranked_choices(product, stage, split_k, backend.device):
+    choices = all_choices(product, stage, split_k, backend.device)
+    for each, choice in sorted(choices, key=lambda x: x[0].estimate(x[1], backend.device)):
         if not each.fuses_sums:
             choice = choice._replace(product=replace(choice.product, sums=None))
         if (key := (id(each), *choice.configuration.tile)) not in too_large:

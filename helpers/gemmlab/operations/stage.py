@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 from gemmlab.runtime import Backend, Device, Module, find_kernel, load
+from gemmlab.runtime.fitted_constants import kernel_constants
 
-from . import launching
+from . import cost, launching
 from .choice import Choice, Configuration, Layout, Operands, Settings
-from .cost import CostModel
 from .exports import Exports, Packer, exports_of
 from .packing import add_packing
 from .product import Product, type_name
@@ -24,14 +24,10 @@ TILE_SIDES = ("TILE", "BM", "BN", "BK", "WM", "WN", "TM", "TN")
 File = str | os.PathLike[str]
 
 
-class Tiling(NamedTuple):
-    settings: Settings
-    speed: float = 1.0  # on a large product, as a share of the stage's peak
-
-
-def tilings(names: str, *rows: tuple[float, ...]) -> list[Tiling]:
-    """Each row has a value for each name, and then the tiling's speed. The first is the default."""
-    return [Tiling(dict(zip(names.split(), row[:-1], strict=True)), row[-1]) for row in rows]
+def tilings(names: str, *rows: str) -> list[Settings]:
+    """Tilings stand between commas, with a value for each name. The first is the default."""
+    each = ",".join(rows).split(",")
+    return [dict(zip(names.split(), map(int, values.split()), strict=True)) for values in each]
 
 
 class Support(NamedTuple):
@@ -39,7 +35,7 @@ class Support(NamedTuple):
 
     capability: int  # the oldest GPU that runs it; 75 means 7.5
     peak: float  # roughly its best on an H100, in TFLOP/s; only used to choose
-    tilings: Sequence[Tiling]
+    tilings: Sequence[Settings]
     a: Layout = Layout()
     b: Layout = Layout()
 
@@ -52,10 +48,10 @@ class Stage:
     file: str
     lesson: str
     support: Mapping[str, Support]
-    cost: CostModel = field(default_factory=CostModel)
     fuses_sums: bool = False
     settings: Settings = field(default_factory=dict)
     epilogue: str = ""  # a header that defines EPILOGUE
+    family: str = ""  # the stage that this is a variant of, whose fitted constants it shares
     host_settings: ClassVar[tuple[str, ...]] = ("SERIAL_SPLIT",)  # which the file need not read
     parameter_count: ClassVar[int] = 1
 
@@ -98,7 +94,7 @@ class Stage:
         header = self.epilogue if epilogue is None else epilogue_header(epilogue)
         return _variant(self, path, name, header, tuple(settings.items()))
 
-    def tilings_for(self, product: Product) -> Sequence[Tiling]:
+    def tilings_for(self, product: Product) -> Sequence[Settings]:
         return self.support[product.type].tilings[: 1 if self.is_pinned else None]
 
     def configure(
@@ -110,6 +106,20 @@ class Stage:
     def improve(self, unsplit: Choice, device: Device, may_split: bool) -> Choice:
         """A chance to change a choice that has one slice of K."""
         return unsplit
+
+    def work(self, choice: Choice, device: Device) -> cost.Work:
+        return cost.work_of(choice, self.support[choice.product.type].peak, device)
+
+    def tiling_key(self, choice: Choice) -> tuple[Any, ...]:
+        """Choices with the same key share a fitted speed."""
+        return tuple(map(choice.configuration.settings.get, ("BM", "BN", "WM", "WN")))
+
+    def cost_key(self, choice: Choice) -> tuple[str, str, tuple[Any, ...]]:
+        return self.family or self.name, choice.product.type, self.tiling_key(choice)
+
+    def estimate(self, choice: Choice, device: Device) -> float:
+        constants = kernel_constants(device.name, *self.cost_key(choice))
+        return cost.predict(self.work(choice, device), constants)
 
     def fitted(self, choice: Choice, backend: Backend) -> Choice | None:
         """The choice, unless its kernel needs more shared memory than there is."""
@@ -184,5 +194,5 @@ def _variant(
     words = [stage.name if file == stage.file else Path(file).name]
     words += [f"{key}={value}" for key, value in settings]
     name = name or " ".join(words + ["fused"] * (epilogue != stage.epilogue))
-    all_settings = stage.settings | dict(settings)
-    return replace(stage, name=name, file=file, settings=all_settings, epilogue=epilogue)
+    own = {"settings": stage.settings | dict(settings), "family": stage.family or stage.name}
+    return replace(stage, name=name, file=file, epilogue=epilogue, **own)  # type: ignore[arg-type]

@@ -128,7 +128,7 @@ def _intensity(contender: Contender, problem: Problem) -> float:
     """Operations per byte loaded, counted on a few tiles of the size that `problem` would get."""
     stage, defines = contender.stage, contender.plan(problem).defines
     assert stage
-    tile = {name: defines[name] for name in stage.support[problem.type].tilings[0].settings}
+    tile = {name: defines[name] for name in stage.support[problem.type].tilings[0]}
     options = {"stage": stage.variant(**tile), "precision": problem.precision}
     a, b = operands(*COUNTED_SHAPE, problem.type, problem.layout)
     report = runtime.profile(operations.matmul, a, b, **options)

@@ -3,7 +3,6 @@
 from gemmlab.runtime import Device
 
 from ..choice import Choice, Configuration, Operands, Settings
-from ..cost import CostModel
 from ..product import Product, ceil_div
 from ..stage import tilings
 from .wmma import Pipelined, in_chunks
@@ -12,13 +11,8 @@ STEPS_TO_START = 2  # along K, that take as long as a block does to start and to
 LEAST_END = 6  # steps that are worth cutting off a tile
 TILES = tilings(
     "BM BN BK WM WN",
-    (128, 128, 32, 64, 32, 1.03),
-    (128, 64, 16, 64, 32, 0.99),
-    (64, 64, 16, 32, 32, 0.97),
-    (64, 32, 16, 32, 16, 0.84),
-    (32, 32, 16, 16, 16, 0.61),
-    (64, 16, 16, 16, 16, 0.52),
-    (16, 64, 16, 16, 16, 0.50),
+    "128 128 32 64 32, 128 64 16 64 32, 64 64 16 32 32, 64 32 16 32 16, 32 32 16 16 16",
+    "64 16 16 16 16, 16 64 16 16 16",
 )
 
 
@@ -47,5 +41,4 @@ class Dmma(Pipelined):
         return cut.with_settings(STREAM_K=1)
 
 
-_COST = CostModel(1.3, 0.26, 0.1, 270, 37)
-DMMA = Dmma("dmma", "dmma.cu", "07_mma_f64", {"f64": in_chunks(80, 63.8, TILES)}, _COST)
+DMMA = Dmma("dmma", "dmma.cu", "07_mma_f64", {"f64": in_chunks(80, 63.8, TILES)})

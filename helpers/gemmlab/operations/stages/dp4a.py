@@ -5,12 +5,7 @@ from ..stage import Support, tilings
 from .registers import SIDES, RegisterTiles
 
 WORDS = Layout((True,), lambda view: view.rows_are_vectors(4))
-TILES = tilings(
-    SIDES,
-    (128, 128, 16, 32, 64, 8, 8, 1.0),
-    (64, 64, 16, 32, 32, 8, 4, 0.8),
-    (32, 32, 16, 16, 32, 4, 4, 0.6),
-)
+TILES = tilings(SIDES, "128 128 16 32 64 8 8, 64 64 16 32 32 8 4, 32 32 16 16 32 4 4")
 
 
 class WordTiles(RegisterTiles):

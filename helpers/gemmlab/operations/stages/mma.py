@@ -3,24 +3,17 @@
 from gemmlab.runtime import Backend, Device
 
 from ..choice import Choice, Configuration, Operands, Settings
-from ..cost import CostModel
 from ..product import Product
 from ..stage import tilings
 from .wmma import Pipelined, in_chunks
 
-TILES = tilings(
-    "BM BN WM WN",
-    (128, 128, 64, 64, 0.98),
-    (128, 64, 64, 32, 0.57),
-    (64, 64, 32, 32, 0.70),
-    (32, 32, 16, 16, 0.45),
-)
+TILES = tilings("BM BN WM WN", "128 128 64 64, 128 64 64 32, 64 64 32 32, 32 32 16 16")
 HALF_TILES = [
     *TILES,
-    *tilings("BM BN BK WM WN", (256, 128, 32, 64, 64, 1.02)),
-    *tilings("BM BN BK WM WN STAGES PERSISTENT", (128, 256, 64, 64, 64, 3, 1, 1.06)),
+    *tilings("BM BN BK WM WN", "256 128 32 64 64"),
+    *tilings("BM BN BK WM WN STAGES PERSISTENT", "128 256 64 64 64 3 1"),
 ]
-TF32X3_TILES = tilings("BM BN WM WN", (128, 64, 32, 32, 0.34), (32, 32, 16, 16, 0.46))
+TF32X3_TILES = tilings("BM BN WM WN", "128 64 32 32, 32 32 16 16")
 
 
 class Mma(Pipelined):
@@ -50,6 +43,5 @@ MMA = Mma(
         "tf32x3": in_chunks(80, 43.6, TF32X3_TILES),
         "int8": in_chunks(80, 800, TILES, any_order=False),
     },
-    CostModel(0.6, 1.1, 0.1, 150, 70),
     fuses_sums=True,
 )

@@ -10,7 +10,7 @@ from ..exports import exports_of
 from ..launching import add_reduction
 from ..packing import add_packing
 from ..product import Product, View, ceil_div
-from ..stage import Stage, Support, Tiling
+from ..stage import Stage, Support
 from ..steps import Arguments, Steps
 
 MAX_GRID_Y = 65535
@@ -57,7 +57,7 @@ def _arguments(a: View, b: View, d: View) -> Arguments:
 
 
 def _plain(name: str, lesson: str, peak: float) -> Stage:
-    support = Support(75, peak, [Tiling({})], DENSE_A, DENSE_B)
+    support = Support(75, peak, [{}], DENSE_A, DENSE_B)
     return Plain(name, f"{name}.cu", lesson, {"f32": support})
 
 

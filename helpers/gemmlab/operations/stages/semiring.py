@@ -7,10 +7,10 @@ from ..product import Product
 from ..semirings import SEMIRINGS, Semiring
 from ..stage import Support, tilings
 from . import dp4a
-from .registers import F64_TILES, REGISTERS, SIDES, SMALL_TILES, RegisterTiles
+from .registers import F64_TILES, SIDES, SMALL_TILES, RegisterTiles
 
 TROPICAL_SIGNS: dict[Semiring | None, int] = {SEMIRINGS["min_plus"]: 1, SEMIRINGS["max_plus"]: -1}
-F32_TILES = [*tilings(SIDES, (128, 128, 8, 64, 64, 16, 8, 1.1)), *dp4a.TILES[1:]]
+F32_TILES = [*tilings(SIDES, "128 128 8 64 64 16 8"), *dp4a.TILES[1:]]
 
 
 class SemiringTiles(RegisterTiles):
@@ -24,4 +24,4 @@ class SemiringTiles(RegisterTiles):
 
 _SUPPORT = {"f32": Support(75, 28, F32_TILES), "f64": Support(75, 8, F64_TILES)}
 _SUPPORT |= dict.fromkeys(("int32", "bool"), Support(75, 28, SMALL_TILES))
-SEMIRING = SemiringTiles("semiring", "semiring.cu", "04_custom_operators", _SUPPORT, REGISTERS.cost)
+SEMIRING = SemiringTiles("semiring", "semiring.cu", "04_custom_operators", _SUPPORT)

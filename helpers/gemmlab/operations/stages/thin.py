@@ -2,12 +2,11 @@
 
 from gemmlab.runtime import Device
 
-from ..choice import Configuration, Operands, Settings, load_widths
-from ..cost import CostModel
+from ..choice import Choice, Configuration, Operands, Settings, load_widths
 from ..product import VECTOR_BYTES, Product
 from ..stage import Stage, Support, tilings
 
-TILES = tilings("BM", *((rows, 1.0) for rows in (8, 1, 32, 128, 256)))
+TILES = tilings("BM", "8, 1, 32, 128, 256")
 PEAKS = {"f32": 14.3, "f64": 7.65, "f16": 12.2, "bf16": 12.2, "int8": 10}
 
 
@@ -20,6 +19,9 @@ class Gemv(Stage):
         settings = {"B_IS_ONES": 0} | widths | given | {"BM": rows}
         return Configuration(settings, (rows, 1, max(256 * widths["A_VECTOR"] // rows, 16)), 8, 4)
 
+    def tiling_key(self, choice: Choice) -> tuple[int, str]:
+        return choice.configuration.tile[0], "k-major" if choice.operands[0].k_major else "m-major"
+
 
 _SUPPORT = {type: Support(75, peak, TILES) for type, peak in PEAKS.items()}
-THIN = Gemv("thin", "thin.cu", "10_any_shape", _SUPPORT, CostModel(0.51, 0.72, 0.056, 110, 120))
+THIN = Gemv("thin", "thin.cu", "10_any_shape", _SUPPORT)

@@ -6,15 +6,9 @@ from gemmlab.runtime import Device
 
 from ..choice import Configuration, Layout, Operands, Settings, resident_blocks, shared_budget
 from ..product import Product, accumulator
-from ..stage import Stage, Support, Tiling, tilings
+from ..stage import Stage, Support, tilings
 
-TILES = tilings(
-    "BM BN WM WN",
-    (128, 128, 64, 64, 0.8),
-    (128, 256, 64, 64, 1.0),
-    (64, 64, 32, 32, 0.5),
-    (32, 32, 16, 16, 0.3),
-)
+TILES = tilings("BM BN WM WN", "128 128 64 64, 128 256 64 64, 64 64 32 32, 32 32 16 16")
 
 
 class Pipelined(Stage):
@@ -32,7 +26,7 @@ class Pipelined(Stage):
 
 
 def in_chunks(
-    capability: int, peak: float, tiles: Sequence[Tiling], any_order: bool = True
+    capability: int, peak: float, tiles: Sequence[Settings], any_order: bool = True
 ) -> Support:
     """cp.async copies whole, aligned chunks of 16 bytes."""
     orders = (True, False) if any_order else (True,)

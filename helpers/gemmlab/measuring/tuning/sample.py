@@ -1,0 +1,119 @@
+"""The products that the planner is fitted to, and the ways to compute each."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+
+from gemmlab.measuring.problems import LAYOUTS, Problem
+from gemmlab.operations import SEMIRINGS, STAGES, Stage
+from gemmlab.operations.choice import Choice
+from gemmlab.operations.choosing import all_choices
+from gemmlab.operations.product import Product, Slot, View
+from gemmlab.operations.stages.semiring import SEMIRING
+from gemmlab.runtime import Device
+
+TILING_SETTINGS = ("BM", "BN", "BK", "WM", "WN", "TM", "TN", "CLUSTER")
+MOST_ELEMENTS = 1 << 27  # of a matrix
+
+# The least and the most of M, N and K. Sides are log-uniform between them.
+SIZES = {
+    "any": ((1, 1, 1), (16384, 16384, 16384)),
+    "narrow": ((1, 256, 256), (8, 16384, 16384)),
+    "mid-sized": ((16, 16, 512), (8192, 8192, 8192)),
+    "large": ((1500, 1500, 1500), (11000, 11000, 11000)),
+    "shallow": ((1000, 1000, 16), (11000, 11000, 1500)),
+    "deep": ((64, 64, 4096), (8192, 2048, 131072)),
+    "odd": ((128, 128, 128), (12000, 12000, 12000)),
+}
+# How many of each size come in a round. The planner picks the stage, unless one is named.
+# bf16 runs as f16 does, so it is left to stand for the products with sums along K.
+ROUND = {
+    ("f16", None): {"any": 6, "narrow": 2, "mid-sized": 26, "large": 7, "shallow": 2, "odd": 6},
+    ("f32", None): {"any": 4, "narrow": 1, "mid-sized": 4, "large": 1, "shallow": 1},
+    ("f64", None): {"any": 3, "narrow": 1, "mid-sized": 3, "large": 1, "shallow": 1},
+    ("int8", None): {"any": 3, "narrow": 1, "mid-sized": 2, "large": 1, "odd": 3},
+    ("tf32", None): {"any": 2, "mid-sized": 3, "large": 1},
+    ("tf32x3", None): {"any": 2, "mid-sized": 2, "large": 1},
+    ("bf16 sums", None): {"deep": 2, "large": 1},
+    ("tf32 sums", None): {"deep": 1},
+    ("f16", "mma"): {"mid-sized": 1, "large": 2},
+    ("int8", "mma"): {"large": 1},
+    ("tf32", "mma"): {"mid-sized": 1},
+    ("f16", "wmma"): {"mid-sized": 1, "large": 1},
+    ("int8", "wmma"): {"large": 1},
+    ("int8", "dp4a"): {"mid-sized": 1, "large": 1},
+    ("f16", "registers"): {"large": 1},
+    ("f64", "registers"): {"large": 1},
+    ("f32", "semiring"): {"mid-sized": 1, "large": 1},
+    ("int32", "semiring"): {"mid-sized": 1},
+}
+
+
+class Case(NamedTuple):
+    problem: Problem
+    stage: str | None = None  # the one that the caller names
+
+
+Key = tuple[str, int]  # a choice's stage and tiling, and its slices of K
+
+
+def cases(seed: int) -> Iterator[Case]:
+    """Round after round, each shuffled, so that a run that is cut short has some of every kind."""
+    kinds = [
+        (kind, stage, size)
+        for (kind, stage), counts in ROUND.items()
+        for size in Counter(counts).elements()
+    ]
+    for number in count():
+        rng = np.random.default_rng([seed, number])
+        for index in rng.permutation(len(kinds)).tolist():
+            kind, stage, size = kinds[index]
+            yield _draw(kind, stage, size, rng)
+
+
+def _draw(kind: str, stage: str | None, size: str, rng: np.random.Generator) -> Case:
+    while True:
+        drawn = np.exp(rng.uniform(*np.log(SIZES[size])))
+        m, n, k = (int(x) | 1 if size == "odd" else max(1, 16 * round(x / 16)) for x in drawn)
+        if max(m * k, k * n, m * n) <= MOST_ELEMENTS:
+            break
+    type, _, with_sums = kind.partition(" ")
+    # Each layout is another kernel to compile, so the rarer kinds keep to one.
+    layout = "tn" if with_sums else "nt" if stage else LAYOUTS[rng.integers(len(LAYOUTS))]
+    semiring = "min_plus" if stage == "semiring" else None
+    sums = "a" if with_sums else None
+    return Case(Problem(m, n, k, type, layout, semiring, sums, non_negative=bool(semiring)), stage)
+
+
+def choices(case: Case, device: Device) -> dict[Key, tuple[Stage, Choice]]:
+    """The planner's candidates. There are none if this GPU lacks the stage."""
+    problem = case.problem
+    stage = SEMIRING if problem.semiring else STAGES[case.stage] if case.stage else None
+    if not (stage or STAGES["registers" if not problem.precision else "mma"]).runs_on(
+        device, problem.type
+    ):
+        return {}
+    found: dict[Key, tuple[Stage, Choice]] = {}
+    for each, choice in all_choices(_product(problem), stage, None, device):
+        settings, is_turned = choice.configuration.settings, choice.product.a.slot == Slot.B
+        tiling = (str(settings[name]) for name in TILING_SETTINGS if name in settings)
+        name = " ".join([each.name, *tiling, *["turned"] * is_turned])
+        found.setdefault((name, choice.slices), (each, choice))
+    return found
+
+
+def _product(problem: Problem) -> Product:
+    def view(slot: Slot, dtype: np.dtype, rows: int, cols: int, letter: str) -> View:
+        return View(slot, dtype, rows, cols, *((cols, 1) if letter == "n" else (1, rows)))
+
+    (m, n, k), layout = problem.shape, problem.layout
+    a, b = (
+        view(Slot.A, problem.dtype, m, k, layout[0]),
+        view(Slot.B, problem.dtype, k, n, layout[1]),
+    )
+    semiring = SEMIRINGS[str(problem.semiring)] if problem.semiring else None
+    d = view(Slot.D, problem.out_dtype, m, n, "n")
+    return Product(problem.type, a, b, None, d, problem.sums, semiring)

@@ -1,0 +1,92 @@
+"""The constants of the planner's cost model, and their files: the H100's, and a user's own."""
+
+import json
+import re
+from collections.abc import Mapping
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from gemmlab.files import write_whole
+
+from .disk_cache import cache_folder
+from .notices import announce
+
+FORMAT = 1  # a change to what any constant means needs a new one
+SHIPPED = Path(__file__).with_name("fitted_h100.json")
+LEAST, MOST = 1e-6, 1e10  # beyond any GPU, and too near to overflow an estimate
+
+
+class Constants(NamedTuple):
+    """Microseconds, and bytes a microsecond. These values serve where none has been fitted."""
+
+    tiling: float = 1  # how long this tiling's steps take, against the model's figure
+    efficiency: float = 1  # the share of its peak that this stage reaches in this type
+    start: float = 1  # five for each stage: from the launch to the first tiles' arrival
+    tile: float = 0.2  # to set up and drain each tile of D
+    latency: float = 0.1  # of a step along K, hidden if other blocks share the SM
+    load_rate: float = 1.4e5  # of one SM
+    store_rate: float = 7e4
+    l2_rate: float = 1e7  # the rest are the GPU's
+    l2_size: float = 3e7  # of arrays that stay in it from one call to the next
+    memory_rate: float = 3e6
+    idle: float = 0.3  # the share of missing warps' time that an SM loses all the same
+    short_run: float = 50  # bytes' worth of time lost on each run of neighbours that threads load
+    lone_store: float = 10  # and on each element that is stored by itself
+    staged_row: float = 0.005  # for each row of D that is realigned in shared memory
+    summing: float = 0.1  # for 64 rows to be summed along a cache line of K
+    detour: float = 0.2  # or to pass through registers on their way to wgmma
+    late_start: float = 0.5  # of a kernel that cannot set itself up while the last one runs
+    pack: float = 1.3  # a launch
+    reduce: float = 2
+    slice: float = 0.005
+
+
+def constant_names(stage: str, type: str, tiling: tuple[Any, ...]) -> list[str]:
+    """The name in a file of each of the Constants. bf16 runs as f16 does."""
+    own = [f"tiling {' '.join(map(str, tiling))}", f"efficiency {type.replace('bf16', 'f16')}"]
+    return [f"{stage} {x}" for x in (*own, *Constants._fields[2:7])] + list(Constants._fields[7:])
+
+
+@lru_cache(maxsize=4096)
+def kernel_constants(gpu: str, *kernel: Any) -> Constants:
+    fitted = constants_for(gpu)
+    return Constants(*map(fitted.get, constant_names(*kernel), Constants()))
+
+
+def own_file(gpu: str) -> Path:
+    return cache_folder() / "planner" / f"{re.sub(r'[^A-Za-z0-9]+', '-', gpu)}.json"
+
+
+@cache
+def constants_for(gpu: str) -> dict[str, float]:
+    """That GPU's own, and the H100's for any that it lacks. They can only change a choice."""
+    shipped, path = read(SHIPPED), own_file(gpu)
+    try:
+        return shipped | read(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return shipped
+    except (OSError, ValueError) as error:
+        announce(
+            f"the planner ignores {path} ({error}), and uses the H100's constants. "
+            "Run `gemmlab calibrate` again, or delete the file."
+        )
+        return shipped
+
+
+def read(path: Path) -> dict[str, float]:
+    match json.loads(path.read_bytes()):
+        case {"format": version} if version != FORMAT:
+            raise ValueError(f"its format is {version!r}, and this gemmlab's is {FORMAT}")
+        case {"format": _, "constants": dict(constants)}:
+            for name, value in constants.items():
+                if not (isinstance(value, int | float) and LEAST <= value <= MOST):
+                    raise ValueError(f"{name} cannot be {value!r}")
+            return constants
+    raise ValueError("it holds no constants")
+
+
+def write(path: Path, gpu: str, constants: Mapping[str, float]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    document = {"format": FORMAT, "gpu": gpu, "constants": dict(sorted(constants.items()))}
+    write_whole(path, json.dumps(document, indent=1) + "\n")
