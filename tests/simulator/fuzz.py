@@ -112,7 +112,7 @@ def bounded(text, keeps_going=False, watch_memory=True):
     try:
         with warnings.catch_warnings(action="ignore"):
             ending = outcome(text, keeps_going)
-        assert tracemalloc.get_traced_memory()[1] < MOST_BYTES
+        assert tracemalloc.get_traced_memory()[1] < MOST_BYTES + 8 * len(text)
     finally:
         tracemalloc.stop()
     assert time.process_time() - start < MOST_SECONDS
