@@ -3,8 +3,7 @@
 #include "params.cuh"
 
 struct Findings {
-  unsigned largest[3];  // magnitudes in A, B and C
-  unsigned overflows;
+  unsigned largest[3], overflows;  // the first are magnitudes in A, B and C
 };
 
 struct Question {

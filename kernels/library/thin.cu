@@ -3,62 +3,59 @@
 #include "epilogue.cuh"
 #include "scheduler.cuh"
 
-template <class Config, class Scheduler, class Epilogue>
-struct Gemv {
-  using In = typename Config::In;
-  using Acc = typename Config::Acc;
+constexpr int THREADS = 256;
+
+template <class Config, int DEPTH, class In>
+__device__ Vector<In, DEPTH> load_b(Operand<In> b, int col, int k) {
+  auto at = [&](int i) { return b.at(Config::b_k_major, col, k + i); };
+  Vector<In, DEPTH> values;
+  for (int i = 0; i < DEPTH; ++i) values.at[i] = Config::b_is_ones ? In(1.0f) : *at(i);
+  const bool is_vector = !Config::b_is_ones && Config::b_k_major && Config::b_vector >= DEPTH;
+  return is_vector ? load_vector<DEPTH>(at(0)) : values;
+}
+
+template <class Config, class Scheduler, class Epilogue, class Acc = typename Config::Acc>
+__device__ void gemv(const typename Config::Params& p) {
   // One load of A brings ROWS×DEPTH elements. Neighbouring threads load neighbours.
-  static constexpr bool BY_K = Config::a_k_major;
-  static constexpr int N = Config::a_vector, ROWS = BY_K ? 1 : N, DEPTH = BY_K ? N : 1;
-  static constexpr int THREADS = 256, THREADS_M = Config::bm / ROWS,
-                       THREADS_K = THREADS / THREADS_M;
+  constexpr bool BY_K = Config::a_k_major;
+  constexpr int N = Config::a_vector, ROWS = BY_K ? 1 : N, DEPTH = BY_K ? N : 1;
+  constexpr int THREADS_M = Config::bm / ROWS, THREADS_K = THREADS / THREADS_M;
   static_assert(Config::bm % ROWS == 0 && THREADS % THREADS_M == 0 && Config::bm <= THREADS,
                 "BM must be a power of two, of at least one load and at most 256");
+  __shared__ Acc shares[THREADS_K][Config::bm + 1];
+  const Tile tile = Scheduler{p}.current();
+  const int top = (BY_K ? threadIdx.x / THREADS_K : threadIdx.x % THREADS_M) * ROWS;
+  const int share = BY_K ? threadIdx.x % THREADS_K : threadIdx.x / THREADS_M;
+  const int row = tile.row + top;
 
-  __device__ static Vector<In, DEPTH> load_b(Operand<In> b, const Tile& tile, int k) {
-    auto at = [&](int i) { return b.at(Config::b_k_major, tile.col, k + i); };
-    Vector<In, DEPTH> values;
-    for (int i = 0; i < DEPTH; ++i) values.at[i] = Config::b_is_ones ? In(1.0f) : *at(i);
-    const bool is_vector = !Config::b_is_ones && Config::b_k_major && Config::b_vector >= DEPTH;
-    return is_vector ? load_vector<DEPTH>(at(0)) : values;
-  }
-
-  __device__ static void run(const typename Config::Params& p) {
-    __shared__ Acc shares[THREADS_K][Config::bm + 1];
-    const Tile tile = Scheduler{p}.current();
-    const int top = (BY_K ? threadIdx.x / THREADS_K : threadIdx.x % THREADS_M) * ROWS;
-    const int share = BY_K ? threadIdx.x % THREADS_K : threadIdx.x / THREADS_M;
-    const int row = tile.row + top;
-
-    wait_for_earlier_kernels<Config::pdl>();
-    Acc sums[ROWS] = {};
-    if (row < p.m) {
+  wait_for_earlier_kernels<Config::pdl>();
+  Acc sums[ROWS] = {};
+  if (row < p.m) {
 #pragma unroll 4
-      for (int k = tile.k_begin + share * DEPTH; k < tile.k_end; k += THREADS_K * DEPTH) {
-        const auto a = load_vector<N>(p.a_of(tile.batch).at(BY_K, row, k));
-        const auto b = load_b(p.b_of(tile.batch), tile, k);
-        for (int i = 0; i < N; ++i) sums[i / DEPTH] += Acc(a.at[i]) * Acc(b.at[i % DEPTH]);
-      }
+    for (int k = tile.k_begin + share * DEPTH; k < tile.k_end; k += THREADS_K * DEPTH) {
+      const auto a = load_vector<N>(p.a_of(tile.batch).at(BY_K, row, k));
+      const auto b = load_b<Config, DEPTH>(p.b_of(tile.batch), tile.col, k);
+      for (int i = 0; i < N; ++i) sums[i / DEPTH] += Acc(a.at[i]) * Acc(b.at[i % DEPTH]);
     }
-    for (int i = 0; i < ROWS; ++i) shares[share][top + i] = sums[i];
-    __syncthreads();  // every share is in
-
-    // Now each row goes to neighbouring lanes, who add up its shares and pool what they find.
-    constexpr int LANES = smaller(THREADS / Config::bm, 32);
-    const int own = threadIdx.x / LANES, lane = threadIdx.x % LANES;
-    Acc total = 0;
-    if (own < Config::bm) {
-#pragma unroll
-      for (int i = 0; i < THREADS_K; i += LANES) total += shares[i + lane][own];
-    }
-    for (int apart = LANES / 2; apart > 0; apart /= 2)
-      total += __shfl_xor_sync(0xffffffff, total, apart);
-
-    const Epilogue epilogue{p, tile};
-    Run<Acc, 1> result[1] = {{tile.row + own, tile.col, {total}}};
-    if (own < Config::bm && lane == 0) epilogue.store(result);
   }
-};
+  for (int i = 0; i < ROWS; ++i) shares[share][top + i] = sums[i];
+  __syncthreads();  // every share is in
+
+  // Now each row goes to neighbouring lanes, who add up its shares and pool what they find.
+  constexpr int LANES = smaller(THREADS / Config::bm, 32);
+  const int own = threadIdx.x / LANES, lane = threadIdx.x % LANES;
+  Acc total = 0;
+  if (own < Config::bm) {
+#pragma unroll
+    for (int i = 0; i < THREADS_K; i += LANES) total += shares[i + lane][own];
+  }
+  for (int apart = LANES / 2; apart > 0; apart /= 2)
+    total += __shfl_xor_sync(0xffffffff, total, apart);
+
+  const Epilogue epilogue{p, tile};
+  Run<Acc, 1> result[1] = {{tile.row + own, tile.col, {total}}};
+  if (own < Config::bm && lane == 0) epilogue.store(result);
+}
 
 // ---- The instance. matmul passes its own macros, so only gl.load ever sees these defaults.
 #ifndef BM
@@ -70,9 +67,8 @@ struct Config : CallConfig {
   static constexpr int bm = BM, bn = 1, bk = a_vector, b_is_ones = B_IS_ONES;
 };
 using Output = Epilogue<Config, EPILOGUE>;
-using Kernel = Gemv<Config, Scheduler<Config>, Output>;
 
-extern "C" __global__ void __launch_bounds__(Kernel::THREADS, 4) gemm(const Params p) {
-  Kernel::run(p);
+extern "C" __global__ void __launch_bounds__(THREADS, 4) gemm(const Params p) {
+  gemv<Config, Scheduler<Config>, Output>(p);
 }
-EXPORT_GEMM(Config, Output, Kernel::THREADS, 0);
+EXPORT_GEMM(Config, Output, THREADS, 0);

@@ -40,6 +40,14 @@ class Layout(NamedTuple):
         return Operand(*forms[0], packed=True, split=self.split)
 
 
+class Task(NamedTuple):
+    """What a kernel is configured for."""
+
+    product: Product
+    operands: Operands
+    device: Device
+
+
 class Configuration(NamedTuple):
     """A kernel's settings, with what the planner must know of it before it is compiled."""
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from gemmlab.runtime import Device
 
-from .choice import Choice, Settings
+from .choice import Choice, Settings, Task
 from .product import Product, ceil_div, type_name
 from .stage import Stage
 from .stages import STAGES
@@ -56,6 +56,7 @@ def choices_for(
 ) -> Iterator[Choice]:
     support = stage.support[product.type]
     operands = support.a.operand(product.a), support.b.operand(product.b.T)
+    task = Task(product, operands, device)
     may_split = not (stage.is_pinned or product.semiring or split_k)
     mode = "SERIAL_SPLIT" if stage.settings.get("SERIAL_SPLIT") else "PARALLEL_SPLIT"
     # With no K there are no slices, and split-K's reduction alone makes the result.
@@ -63,7 +64,7 @@ def choices_for(
 
     for tiling in stage.tilings_for(product):
         given = tiling | stage.settings | one_slice
-        whole = stage.configure(given, product, operands, device)
+        whole = stage.configure(given, task)
         if tiling.get("PERSISTENT") and not whole.settings["PERSISTENT"]:
             continue  # without that, it is no better than the others
         depth = whole.tile[2]
@@ -78,5 +79,5 @@ def choices_for(
         if steps in depths:
             yield stage.improve(unsplit, device, may_split)
         if shorter := sorted(depths - {steps}):
-            split = stage.configure(given | {mode: 1}, product, operands, device)
+            split = stage.configure(given | {mode: 1}, task)
             yield from (Choice(product, operands, split, each * depth) for each in shorter)

@@ -40,7 +40,7 @@ class Exports(dict[str, int]):
 
         Fields called alpha and beta get the call's, in the type that `struct` spells `scale`.
         """
-        moving = {key: _at_call(x) for key, x in values.items() if not isinstance(x, int)}
+        moving = {key: x for key, x in values.items() if not isinstance(x, int)}
         fixed = {key: x for key, x in values.items() if key not in moving}
         keys, layout, end = ["alpha", "beta", *moving, *fixed], "<", 0
         present = sorted((self[f"{name}.{key}"], key) for key in keys if f"{name}.{key}" in self)
@@ -50,9 +50,9 @@ class Exports(dict[str, int]):
             layout, end = f"{layout}{offset - end}x{code}", offset + width
         pack = struct.Struct(f"{layout}{size - end}x").pack
         in_order = itemgetter(*(keys.index(key) for _, key in present))
-        finders, constants = list(moving.values()), list(fixed.values())
+        finders: list[Any] = [getattr(x, "address", x) for x in moving.values()]
         return lambda at, alpha, beta: pack(
-            *in_order([alpha, beta, *[find(at) for find in finders], *constants])
+            *in_order([alpha, beta, *[find(at) for find in finders], *fixed.values()])
         )
 
 
@@ -62,7 +62,3 @@ exports_of = cache(Exports)
 def matrix_fields(name: str, view: View) -> dict[str, Value]:
     strides = {f"{name}.row_stride": view.row_stride, f"{name}.col_stride": view.col_stride}
     return {f"{name}.data": view, **strides}
-
-
-def _at_call(value: View | Callable[[Addresses], bytes]) -> Callable[[Addresses], int | bytes]:
-    return value.address if isinstance(value, View) else value

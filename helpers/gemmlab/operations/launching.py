@@ -24,10 +24,9 @@ def reserve_workspace(steps: Steps, choice: Choice, exports: Exports) -> Workspa
     product, settings = choice.product, choice.configuration.settings
     dtype, warps = accumulator(product.type), exports["threads"] // 32
     ld = round_up(product.n, VECTOR_BYTES // dtype.itemsize)
-    if choice.cut_tiles:
-        partial = steps.reserve(dtype, choice.cut_tiles * exports["bm"], exports["bn"])
-        semaphores = steps.reserve_counters(2 * choice.cut_tiles * warps)
-        return {"partial": partial, "semaphores": semaphores}
+    if cut := choice.cut_tiles:
+        partial = steps.reserve(dtype, cut * exports["bm"], exports["bn"])
+        return {"partial": partial, "semaphores": steps.reserve_counters(2 * cut * warps)}
     if settings["SERIAL_SPLIT"]:
         counters = steps.reserve_counters(choice.tiles * (warps + 1 + choice.slices))
         tickets = counters.columns(choice.tiles * warps, counters.cols)

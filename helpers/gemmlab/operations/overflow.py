@@ -36,8 +36,7 @@ class OverflowGuard:
             return
         # Usually the largest magnitudes settle it. If A·B alone may be too large, they cannot.
         slices = self._slices if is_int8 and reach >= INT32_RANGE // 2 else []
-        workspace = FINDINGS_BYTES + len(slices) * product.d.nbytes
-        memory = lend(workspace)
+        memory = lend(FINDINGS_BYTES + len(slices) * product.d.nbytes)
         findings, partial = memory.address, memory.address + FINDINGS_BYTES
 
         self.backend.zero(findings, FINDINGS_BYTES, stream)

@@ -69,9 +69,8 @@ def _add_separate_sums(plan: Plan, product: Product) -> None:
     ones = View(x.slot, x.dtype, x.cols, 1, 1, 1)  # never read
     sums = View(Slot.SUMS, accumulator(product.type), x.rows, 1, 1, 1)
     summing, first = Product(type_name(x.dtype), x, ones, None, sums), len(plan.steps)
-    stage, choice = _best_that_fits(
-        summing, STAGES["thin"].variant(B_IS_ONES=1), None, plan.backend
-    )
+    gemv = STAGES["thin"].variant(B_IS_ONES=1)
+    stage, choice = _best_that_fits(summing, gemv, None, plan.backend)
     stage.add_launches(plan, choice)
     plan.steps[first:] = map(_unscaled, plan.steps[first:])
 

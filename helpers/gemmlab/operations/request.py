@@ -106,7 +106,9 @@ def examine(call: Call, backend: Backend) -> tuple[Request, Addresses]:
     at_c, c = (0, None) if c is None else _describe("c", c)
     at_out, out = (0, None) if out is None else _describe("out", out)
     if not (type(alpha) in _NUMBERS and type(beta) in _NUMBERS):
-        _check_numbers(alpha=alpha, beta=beta)
+        for name, value in ("alpha", alpha), ("beta", beta):
+            if not isinstance(value, numbers.Real | runtime.bfloat16):
+                raise TypeError(f"{name} must be a real number, not {value!r}")
     alpha_is, reads_c = 1 if alpha == 1 else 0 if alpha == 0 else None, beta != 0
     try:
         request = _request(backend.generation(), backend, options, alpha_is, reads_c, a, b, c, out)
@@ -163,9 +165,3 @@ def _check_overlap(index: int, addresses: Addresses, request: Request) -> None:
             f"out overlaps {'abc'[index]}, which the kernel would overwrite while reading it"
             + (" (out may be c itself, but no other view of it)" if index == 2 else "")
         )
-
-
-def _check_numbers(**scales: Any) -> None:
-    for name, value in scales.items():
-        if not isinstance(value, numbers.Real | runtime.bfloat16):
-            raise TypeError(f"{name} must be a real number, not {value!r}")

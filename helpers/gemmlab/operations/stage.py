@@ -13,7 +13,7 @@ from gemmlab.runtime import Backend, Device, Module, find_kernel, load
 from gemmlab.runtime.fitted_constants import kernel_constants
 
 from . import cost, launching
-from .choice import Choice, Configuration, Layout, Operands, Settings
+from .choice import Choice, Configuration, Layout, Settings, Task
 from .exports import Exports, Packer, exports_of
 from .packing import add_packing
 from .product import Product, type_name
@@ -53,6 +53,7 @@ class Stage:
     epilogue: str = ""  # a header that defines EPILOGUE
     family: str = ""  # the stage that this is a variant of, whose fitted constants it shares
     host_settings: ClassVar[tuple[str, ...]] = ("SERIAL_SPLIT",)  # which the file need not read
+    packing_settings: ClassVar[Settings] = {}
     parameter_count: ClassVar[int] = 1
 
     def __repr__(self) -> str:
@@ -97,9 +98,7 @@ class Stage:
     def tilings_for(self, product: Product) -> Sequence[Settings]:
         return self.support[product.type].tilings[: 1 if self.is_pinned else None]
 
-    def configure(
-        self, given: Settings, product: Product, operands: Operands, device: Device
-    ) -> Configuration:
+    def configure(self, given: Settings, task: Task) -> Configuration:
         """Add the settings that follow from a tiling. One that is given always wins."""
         return Configuration(given, (given["BM"], given["BN"], given.get("BK", 1)))
 
@@ -135,17 +134,14 @@ class Stage:
             raise ValueError(f"gemm of {self.file} does not take this stage's parameters")
         workspace = launching.reserve_workspace(steps, choice, exports)
         if choice.slices:
-            operands = add_packing(steps, choice.operands, self.packing_settings())
-            choice = choice._replace(operands=operands)
+            early = {"EARLY_START": settings.get("EARLY_START", 0), **self.packing_settings}
+            choice = choice._replace(operands=add_packing(steps, choice.operands, early))
         if choice.slices or choice.product.semiring:
             first = self.first_parameters(choice, exports, workspace, steps.backend)
             launching.add_gemm(steps, choice, exports, workspace, first)
         if settings["PARALLEL_SPLIT"]:
             launching.add_reduction(steps, choice, exports, workspace)
         return {key: exports.get(key.lower(), value) for key, value in settings.items()}
-
-    def packing_settings(self) -> Settings:
-        return {"EARLY_START": self.settings.get("EARLY_START", 0)}
 
     def first_parameters(
         self, choice: Choice, exports: Exports, workspace: launching.Workspace, backend: Backend

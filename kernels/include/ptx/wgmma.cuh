@@ -40,15 +40,15 @@ __device__ void wgmma_wait() {
 
 // The instruction, if the accumulator is N columns wide. Floats end in a sign for each operand, and
 // 16-bit floats also say which operands to transpose on their way from shared memory.
-#define WGMMA(N, FLAG_A, FLAG_B, KIND, DEPTH_AND_TYPES, A_OPERAND, ENDING)                        \
-  if constexpr (2 * COUNT == N)                                                                   \
-    asm volatile(                                                                                 \
-        "{ .reg .pred keep;\nsetp.ne.b32 keep, %6, 0;\n"                                          \
-        "wgmma.mma_async.sync.aligned.m64n" #N DEPTH_AND_TYPES " {" NAMES_##N                     \
-        "}, " A_OPERAND ", %5, keep" ENDING(FLAG_A, FLAG_B) "; }"                                 \
-        : "+r"(r[0]), "+r"(r[1]), "+r"(r[2]), "+r"(r[3]), "+l"(a.bits), "+l"(b.bits), "+r"(keep), \
-          VALUES_##N(KIND)                                                                        \
-        : "n"(int(!A_BY_K)), "n"(int(!B_BY_K))                                                    \
+#define WGMMA(N, FLAG_A, FLAG_B, VALUES, DEPTH_AND_TYPES, A_OPERAND, ENDING)              \
+  if constexpr (2 * COUNT == N)                                                           \
+    asm volatile(                                                                         \
+        "{ .reg .pred keep;\nsetp.ne.b32 keep, %6, 0;\n"                                  \
+        "wgmma.mma_async.sync.aligned.m64n" #N DEPTH_AND_TYPES                            \
+        " {" COLUMNS_##N(NAMES) "}, " A_OPERAND ", %5, keep" ENDING(FLAG_A, FLAG_B) "; }" \
+        : "+r"(r[0]), "+r"(r[1]), "+r"(r[2]), "+r"(r[3]), "+l"(a.bits), "+l"(b.bits),     \
+          "+r"(keep)COLUMNS_##N(VALUES)                                                   \
+        : "n"(int(!A_BY_K)), "n"(int(!B_BY_K))                                            \
         : "memory");
 #define SIGNS(a, b) ", 1, 1"
 #define SIGNS_AND_TRANSPOSES(a, b) ", 1, 1, %" #a ", %" #b
@@ -63,14 +63,14 @@ __device__ void wgmma(Acc (&acc)[COUNT], Descriptor<T, A_BY_K> a, Descriptor<T, 
   static_assert((A_BY_K && B_BY_K) || sizeof(T) == 2, "wgmma transposes only 16-bit elements");
   unsigned r[4] = {};
   if constexpr (IS_SAME<T, half>) {
-    EACH_WIDTH(WGMMA, "+f", "k16.f32.f16.f16", "%4", SIGNS_AND_TRANSPOSES)
+    EACH_WIDTH(WGMMA, FLOATS, "k16.f32.f16.f16", "%4", SIGNS_AND_TRANSPOSES)
   } else if constexpr (IS_SAME<T, nv_bfloat16>) {
-    EACH_WIDTH(WGMMA, "+f", "k16.f32.bf16.bf16", "%4", SIGNS_AND_TRANSPOSES)
+    EACH_WIDTH(WGMMA, FLOATS, "k16.f32.bf16.bf16", "%4", SIGNS_AND_TRANSPOSES)
   } else if constexpr (IS_SAME<T, float>) {
-    EACH_WIDTH(WGMMA, "+f", "k8.f32.tf32.tf32", "%4", SIGNS)
+    EACH_WIDTH(WGMMA, FLOATS, "k8.f32.tf32.tf32", "%4", SIGNS)
   } else {
     static_assert(IS_SAME<T, signed char>, "TYPE must be F16, BF16, TF32, TF32X3 or INT8");
-    EACH_WIDTH(WGMMA, "+r", "k32.s32.s8.s8", "%4", NO_ENDING)
+    EACH_WIDTH(WGMMA, INTS, "k32.s32.s8.s8", "%4", NO_ENDING)
   }
 }
 
@@ -79,7 +79,7 @@ template <int COUNT, bool A_BY_K = true, bool B_BY_K = true>
 __device__ void wgmma(float (&acc)[COUNT], unsigned (&r)[4], Descriptor<float, true> b, int keep) {
   static_assert(COUNT % 8 == 0 && COUNT <= 128, "BN must be a multiple of 16, and at most 256");
   Descriptor<float, true> a = {};
-  EACH_WIDTH(WGMMA, "+f", "k8.f32.tf32.tf32", "{%0, %1, %2, %3}", SIGNS)
+  EACH_WIDTH(WGMMA, FLOATS, "k8.f32.tf32.tf32", "{%0, %1, %2, %3}", SIGNS)
 }
 
 // Keeps the work that makes a fragment above the next wgmma_fence, where it delays no product.

@@ -2,8 +2,8 @@
 
 from gemmlab.runtime import Device
 
-from ..choice import Choice, Configuration, Operands, Settings
-from ..product import Product, ceil_div
+from ..choice import Choice, Configuration, Settings, Task
+from ..product import ceil_div
 from ..stage import tilings
 from .wmma import Pipelined, in_chunks
 
@@ -21,11 +21,9 @@ class Dmma(Pipelined):
         needs_hopper = self.settings.get("MMA_M") == 16
         return super().runs_on(device, type) and (device.capability >= 90 or not needs_hopper)
 
-    def configure(
-        self, given: Settings, product: Product, operands: Operands, device: Device
-    ) -> Configuration:
-        given = {"MMA_M": 16 if device.capability == 90 else 8, "STREAM_K": 0} | given
-        return super().configure(given, product, operands, device)
+    def configure(self, given: Settings, task: Task) -> Configuration:
+        given = {"MMA_M": 16 if task.device.capability == 90 else 8, "STREAM_K": 0} | given
+        return super().configure(given, task)
 
     def improve(self, unsplit: Choice, device: Device, may_split: bool) -> Choice:
         """Give the SMs that the last wave leaves idle a share of its tiles, if that pays."""

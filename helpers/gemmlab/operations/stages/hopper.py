@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 from gemmlab.runtime import Backend, Device
 
-from ..choice import Choice, Configuration, Layout, Operands, Settings
+from ..choice import Choice, Configuration, Layout, Settings, Task
 from ..cost import Work
 from ..exports import Exports, Packer, Value
 from ..launching import Workspace
@@ -32,6 +32,7 @@ NARROW_TILES = [t for t in TILES if t["BN"] <= 128 and t["BK_BYTES"] == 128]
 
 class Hopper(Stage):
     host_settings = ("BK_BYTES",)
+    packing_settings: ClassVar = {"LAUNCH_DEPENDENTS": 1}
     parameter_count = 2
 
     def runs_on(self, device: Device, type: str) -> bool:
@@ -41,13 +42,12 @@ class Hopper(Stage):
         found = super().tilings_for(product)
         return found if self.is_pinned else [_trimmed(tiling, product.n) for tiling in found]
 
-    def configure(
-        self, given: Settings, product: Product, operands: Operands, device: Device
-    ) -> Configuration:
-        bk = given.get("BK", given["BK_BYTES"] // product.a.dtype.itemsize)
+    def configure(self, given: Settings, task: Task) -> Configuration:
+        bk = given.get("BK", given["BK_BYTES"] // task.product.a.dtype.itemsize)
         # With STAGES=0 the kernel makes its ring as deep as its budget allows.
         settings = {"BK": bk, "STAGES": 0, "PERSISTENT": 1, "ZIGZAG": 1} | given
-        settings |= {"TMA_STORE": _store(given, product), "SHARED_BUDGET": device.shared_per_block}
+        settings["TMA_STORE"] = _store(given, task.product)
+        settings["SHARED_BUDGET"] = task.device.shared_per_block
         tile = given["BM"], given["BN"], bk
         return Configuration(settings, tile, given["BM"] // 16 + 4, cluster=given["CLUSTER"])
 
@@ -87,9 +87,6 @@ class Hopper(Stage):
             detoured=(b.split or (size == 4 and not a.k_major)) * bk * size / LINE,
             lateness=busy_share + (work.slices > 0),
         )
-
-    def packing_settings(self) -> Settings:
-        return super().packing_settings() | {"LAUNCH_DEPENDENTS": 1}
 
     def first_parameters(
         self, choice: Choice, exports: Exports, workspace: Workspace, backend: Backend
@@ -136,15 +133,10 @@ def _store(given: Settings, product: Product) -> int:
     return ROW_STORE if given["BN"] >= 64 and product.d.rows_aligned(1) else DIRECT_STORE
 
 
-HOPPER = Hopper(
-    "hopper",
-    "hopper.cu",
-    "11_hopper",
-    {
-        **dict.fromkeys(("f16", "bf16"), Support(90, 999, TILES, ALIGNED, ALIGNED)),
-        "tf32": Support(90, 432, TILES, ALIGNED, K_MAJOR),
-        "tf32x3": Support(90, 120, NARROW_TILES, ALIGNED, K_MAJOR._replace(split=True)),
-        "int8": Support(90, 1900, TILES, K_MAJOR, K_MAJOR),
-    },
-    fuses_sums=True,
-)
+_SUPPORT = {
+    **dict.fromkeys(("f16", "bf16"), Support(90, 999, TILES, ALIGNED, ALIGNED)),
+    "tf32": Support(90, 432, TILES, ALIGNED, K_MAJOR),
+    "tf32x3": Support(90, 120, NARROW_TILES, ALIGNED, K_MAJOR._replace(split=True)),
+    "int8": Support(90, 1900, TILES, K_MAJOR, K_MAJOR),
+}
+HOPPER = Hopper("hopper", "hopper.cu", "11_hopper", _SUPPORT, fuses_sums=True)

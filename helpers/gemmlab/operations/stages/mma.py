@@ -1,9 +1,8 @@
 """mma.cu: mma.sync, on any GPU from Turing on."""
 
-from gemmlab.runtime import Backend, Device
+from gemmlab.runtime import Backend
 
-from ..choice import Choice, Configuration, Operands, Settings
-from ..product import Product
+from ..choice import Choice, Configuration, Settings, Task
 from ..stage import tilings
 from .wmma import Pipelined, in_chunks
 
@@ -17,12 +16,10 @@ TF32X3_TILES = tilings("BM BN WM WN", "128 64 32 32, 32 32 16 16")
 
 
 class Mma(Pipelined):
-    def configure(
-        self, given: Settings, product: Product, operands: Operands, device: Device
-    ) -> Configuration:
-        found = super().configure(given, product, operands, device)
-        is_whole = not (given["PARALLEL_SPLIT"] or given["SERIAL_SPLIT"] or product.sums)
-        fills_the_ring = product.k >= given.get("STAGES", 3) * found.tile[2]
+    def configure(self, given: Settings, task: Task) -> Configuration:
+        found = super().configure(given, task)
+        is_whole = not (given["PARALLEL_SPLIT"] or given["SERIAL_SPLIT"] or task.product.sums)
+        fills_the_ring = task.product.k >= given.get("STAGES", 3) * found.tile[2]
         found.settings["PERSISTENT"] = given.get("PERSISTENT", 0) * (is_whole and fills_the_ring)
         return found
 
@@ -32,16 +29,11 @@ class Mma(Pipelined):
         return fit(choice, backend) or fit(choice.with_settings(PERSISTENT=0), backend)
 
 
-MMA = Mma(
-    "mma",
-    "mma.cu",
-    "08_mma_pipeline",
-    {
-        "f16": in_chunks(75, 521, HALF_TILES),
-        "bf16": in_chunks(80, 521, HALF_TILES),
-        "tf32": in_chunks(80, 147, TILES),
-        "tf32x3": in_chunks(80, 43.6, TF32X3_TILES),
-        "int8": in_chunks(80, 800, TILES, any_order=False),
-    },
-    fuses_sums=True,
-)
+_SUPPORT = {
+    "f16": in_chunks(75, 521, HALF_TILES),
+    "bf16": in_chunks(80, 521, HALF_TILES),
+    "tf32": in_chunks(80, 147, TILES),
+    "tf32x3": in_chunks(80, 43.6, TF32X3_TILES),
+    "int8": in_chunks(80, 800, TILES, any_order=False),
+}
+MMA = Mma("mma", "mma.cu", "08_mma_pipeline", _SUPPORT, fuses_sums=True)

@@ -3,13 +3,13 @@
 import struct
 from dataclasses import replace
 
-from gemmlab.runtime import Backend, Device, load
+from gemmlab.runtime import Backend, load
 
-from ..choice import Choice, Configuration, Layout, Operands, Settings
+from ..choice import Choice, Configuration, Layout, Settings, Task
 from ..exports import exports_of
 from ..launching import add_reduction
 from ..packing import add_packing
-from ..product import Product, View, ceil_div
+from ..product import View, ceil_div
 from ..stage import Stage, Support
 from ..steps import Arguments, Steps
 
@@ -20,9 +20,7 @@ DENSE_A, DENSE_B = (Layout((k_major,), lambda view: view.is_dense) for k_major i
 class Plain(Stage):
     is_pinned = True
 
-    def configure(
-        self, given: Settings, product: Product, operands: Operands, device: Device
-    ) -> Configuration:
+    def configure(self, given: Settings, task: Task) -> Configuration:
         return Configuration({}, (given.get("TILE", 32),) * 3)
 
     def fitted(self, choice: Choice, backend: Backend) -> Choice:
@@ -57,8 +55,7 @@ def _arguments(a: View, b: View, d: View) -> Arguments:
 
 
 def _plain(name: str, lesson: str, peak: float) -> Stage:
-    support = Support(75, peak, [{}], DENSE_A, DENSE_B)
-    return Plain(name, f"{name}.cu", lesson, {"f32": support})
+    return Plain(name, f"{name}.cu", lesson, {"f32": Support(75, peak, [{}], DENSE_A, DENSE_B)})
 
 
 NAIVE, COALESCED = _plain("naive", "01_naive", 0.5), _plain("coalesced", "01_naive", 6)

@@ -1,9 +1,7 @@
 """registers.cu: register tiles on the CUDA cores."""
 
-from gemmlab.runtime import Device
-
-from ..choice import Configuration, Operands, Settings, load_widths, resident_blocks
-from ..product import VECTOR_BYTES, Product, accumulator
+from ..choice import Configuration, Settings, Task, load_widths, resident_blocks
+from ..product import VECTOR_BYTES, accumulator
 from ..stage import Stage, Support, tilings
 
 SIDES = "BM BN BK WM WN TM TN"
@@ -20,26 +18,22 @@ SMALL_TILES = tilings(SIDES, "128 128 8 32 64 8 8, 64 64 16 32 32 8 4, 32 32 16 
 class RegisterTiles(Stage):
     per_word = 1  # elements along K that the loop takes as one
 
-    def configure(
-        self, given: Settings, product: Product, operands: Operands, device: Device
-    ) -> Configuration:
-        bm, bn, bk, size = given["BM"], given["BN"], given["BK"], accumulator(product.type).itemsize
+    def configure(self, given: Settings, task: Task) -> Configuration:
+        bm, bn, bk = given["BM"], given["BN"], given["BK"]
+        size = accumulator(task.product.type).itemsize
         registers = max(96, 2 * given["TM"] * given["TN"] * size // 4)
-        warps, blocks = resident_blocks(given, device, registers, 2 * bk * (bm + bn) * size)
-        settings = load_widths(operands, VECTOR_BYTES // size, self.per_word) | given
+        warps, blocks = resident_blocks(given, task.device, registers, 2 * bk * (bm + bn) * size)
+        settings = load_widths(task.operands, VECTOR_BYTES // size, self.per_word) | given
         tile = bm, bn, bk * self.per_word
         return Configuration(settings | {"BLOCKS_PER_SM": blocks}, tile, warps, blocks)
 
 
+_SUPPORT = {
+    "f32": Support(75, 52.6, F32_TILES),
+    "f64": Support(75, 24, F64_TILES),
+    **dict.fromkeys(("f16", "bf16"), Support(75, 50.1, SMALL_TILES)),
+    "int8": Support(75, 37.7, SMALL_TILES),
+}
 REGISTERS = RegisterTiles(
-    "registers",
-    "registers.cu",
-    "03_register_tiles",
-    {
-        "f32": Support(75, 52.6, F32_TILES),
-        "f64": Support(75, 24, F64_TILES),
-        **dict.fromkeys(("f16", "bf16"), Support(75, 50.1, SMALL_TILES)),
-        "int8": Support(75, 37.7, SMALL_TILES),
-    },
-    fuses_sums=True,
+    "registers", "registers.cu", "03_register_tiles", _SUPPORT, fuses_sums=True
 )

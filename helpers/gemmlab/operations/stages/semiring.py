@@ -1,9 +1,6 @@
 """semiring.cu: register tiles with other operators. Only `semiring_matmul` runs it."""
 
-from gemmlab.runtime import Device
-
-from ..choice import Configuration, Operands, Settings
-from ..product import Product
+from ..choice import Configuration, Settings, Task
 from ..semirings import SEMIRINGS, Semiring
 from ..stage import Support, tilings
 from . import dp4a
@@ -14,12 +11,11 @@ F32_TILES = [*tilings(SIDES, "128 128 8 64 64 16 8"), *dp4a.TILES[1:]]
 
 
 class SemiringTiles(RegisterTiles):
-    def configure(
-        self, given: Settings, product: Product, operands: Operands, device: Device
-    ) -> Configuration:
-        is_quick = product.type == "int32" or (product.type, device.capability) == ("f32", 90)
-        sign = TROPICAL_SIGNS.get(product.semiring, 0) if is_quick else 0
-        return super().configure(given | {"TROPICAL": sign}, product, operands, device)
+    def configure(self, given: Settings, task: Task) -> Configuration:
+        type, semiring = task.product.type, task.product.semiring
+        has_shortcut = type == "int32" or (type, task.device.capability) == ("f32", 90)
+        sign = TROPICAL_SIGNS.get(semiring, 0) if has_shortcut else 0
+        return super().configure(given | {"TROPICAL": sign}, task)
 
 
 _SUPPORT = {"f32": Support(75, 28, F32_TILES), "f64": Support(75, 8, F64_TILES)}

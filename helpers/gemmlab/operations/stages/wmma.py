@@ -2,26 +2,22 @@
 
 from collections.abc import Sequence
 
-from gemmlab.runtime import Device
-
-from ..choice import Configuration, Layout, Operands, Settings, resident_blocks, shared_budget
-from ..product import Product, accumulator
+from ..choice import Configuration, Layout, Settings, Task, resident_blocks, shared_budget
+from ..product import accumulator
 from ..stage import Stage, Support, tilings
 
 TILES = tilings("BM BN WM WN", "128 128 64 64, 128 256 64 64, 64 64 32 32, 32 32 16 16")
 
 
 class Pipelined(Stage):
-    def configure(
-        self, given: Settings, product: Product, operands: Operands, device: Device
-    ) -> Configuration:
-        size, sum_size = product.a.dtype.itemsize, accumulator(product.type).itemsize
+    def configure(self, given: Settings, task: Task) -> Configuration:
+        size, sum_size = task.product.a.dtype.itemsize, accumulator(task.product.type).itemsize
         tile = bm, bn, bk = given["BM"], given["BN"], given.get("BK", 128 // size)
         registers = min(256, 96 + given["WM"] * given["WN"] * sum_size // 128)
         tile_bytes = given.get("STAGES", 3) * (bm + bn) * bk * size
-        warps, blocks = resident_blocks(given, device, registers, tile_bytes)
+        warps, blocks = resident_blocks(given, task.device, registers, tile_bytes)
         # With STAGES=0 the kernel makes its ring as deep as its budget allows.
-        room = {"BLOCKS_PER_SM": blocks, "SHARED_BUDGET": shared_budget(device, blocks)}
+        room = {"BLOCKS_PER_SM": blocks, "SHARED_BUDGET": shared_budget(task.device, blocks)}
         return Configuration({"BK": bk, "STAGES": 0} | room | given, tile, warps, blocks)
 
 
