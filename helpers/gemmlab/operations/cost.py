@@ -38,34 +38,42 @@ class Work(NamedTuple):
     detoured: Any = 0
     staged_rows: Any = 0
     lateness: Any = 0
+    crowd: Any = 0  # blocks that ask for the same cache line at once, over a step's lines
 
 
 def predict(w: Work, c: Constants) -> Any:
     """Microseconds, from whichever runs out first: the busiest SM, the L2 cache, or memory."""
     loads = (w.loaded + w.runs * c.short_run) / c.load_rate
-    wait = c.latency + w.summed * c.summing + w.detoured * c.detour
+    wait = c.latency * (1 + c.miss * _missed(w.memory_bytes, c))
+    wait += w.summed * c.summing + w.detoured * c.detour
     stores = (w.stored + w.lone_stores * c.lone_store) / c.store_rate + w.staged_rows * c.staged_row
     sm = 0
     for waves, blocks in (w.waves, w.blocks), (w.last_blocks > 0, w.last_blocks):
         missing = FULL_WARPS / w.warps - blocks
         arithmetic = w.arithmetic / c.efficiency * (blocks + c.idle * missing * (missing > 0))
-        step = _slower(_slower(arithmetic, blocks * loads), wait) * c.tiling
+        step = _slowest(arithmetic, blocks * loads, w.crowd * c.crowding, wait) * c.tiling
         sm += waves * (w.steps * step + c.tile + blocks * stores)
     l2 = w.all_steps * (w.l2_bytes + w.runs * c.short_run) / c.l2_rate
-    gemm = _slower(_slower(sm, l2), _transfer(w.memory_bytes, c), sharpness=8)
+    memory = _transfer(w.memory_bytes, c)
+    gemm = _slowest(sm, l2 + (memory - l2) * (memory > l2))  # the larger, in arrays too
     launches = c.start + w.lateness * c.late_start + w.packs * c.pack
     reduction = (w.slices > 0) * c.reduce + w.slices * c.slice
     return gemm + launches + reduction + _transfer(w.other_bytes, c)
 
 
+def _missed(nbytes: Any, c: Constants) -> Any:
+    """The share of this much data that is not in L2."""
+    return nbytes**2 / (nbytes**2 + c.l2_size**2)
+
+
 def _transfer(nbytes: Any, c: Constants) -> Any:
-    missed = nbytes**2 / (nbytes**2 + c.l2_size**2)
+    missed = _missed(nbytes, c)
     return nbytes * (missed / c.memory_rate + (1 - missed) / c.l2_rate)
 
 
-def _slower(a: Any, b: Any, sharpness: int = 4) -> Any:
-    """Things that overlap take as long as the slower, and a little more if they are close."""
-    return (a**sharpness + b**sharpness) ** (1 / sharpness)
+def _slowest(a: Any, b: Any, c: Any = 0, d: Any = 0) -> Any:
+    """Things that overlap take as long as the slowest, and a little more if they are close."""
+    return (a**4 + b**4 + c**4 + d**4) ** 0.25
 
 
 def work_of(choice: Choice, peak: float, device: Device) -> Work:

@@ -30,12 +30,14 @@ class Constants(NamedTuple):
     l2_rate: float = 1e7  # the rest are the GPU's
     l2_size: float = 3e7  # of arrays that stay in it from one call to the next
     memory_rate: float = 3e6
+    miss: float = 1  # the share by which memory lengthens the latency of a step
     idle: float = 0.3  # the share of missing warps' time that an SM loses all the same
     short_run: float = 50  # bytes' worth of time lost on each run of neighbours that threads load
     lone_store: float = 10  # and on each element that is stored by itself
     staged_row: float = 0.005  # for each row of D that is realigned in shared memory
     summing: float = 0.1  # for 64 rows to be summed along a cache line of K
     detour: float = 0.2  # or to pass through registers on their way to wgmma
+    crowding: float = 0.001  # for each block that asks for the same cache line at the same time
     late_start: float = 0.5  # of a kernel that cannot set itself up while the last one runs
     pack: float = 1.3  # a launch
     reduce: float = 2

@@ -7,4 +7,7 @@ from . import refit, timings
 shipped = timings.load()
 found = refit(shipped, {}, fitted_constants.read(fitted_constants.SHIPPED))
 fitted_constants.write(fitted_constants.SHIPPED, shipped.device.name, found.constants)
-print(f"Held-out regret was {found.before.mean():.2%}, and is {found.after.mean():.2%}.")
+for when, regrets in ("was", found.before), ("is", found.after):
+    print(
+        f"Held-out regret {when} {regrets.mean():.1%} on average, and {regrets.max():.0%} at worst."
+    )

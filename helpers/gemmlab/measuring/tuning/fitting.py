@@ -20,7 +20,7 @@ DOUBT = 0.03  # estimates this close are nearly a toss-up
 # Third, a pull towards the starting values, which settles what the timings leave open.
 PULLS = {"tiling": 0.03, "efficiency": 0.01}
 LEAST_PULL = 0.001
-STAKE_POWER = 0.2  # a product counts by this power of its time
+STAKE_POWER = 0.5  # a product counts by this power of its time
 
 MOST_STEPS, SETTLED, NUDGE = 60, 1e-5, 1e-5
 

@@ -42,6 +42,7 @@ ROUND = {
     ("f16", "mma"): {"mid-sized": 1, "large": 2},
     ("int8", "mma"): {"large": 1},
     ("tf32", "mma"): {"mid-sized": 1},
+    ("tf32x3", "mma"): {"mid-sized": 1},
     ("f16", "wmma"): {"mid-sized": 1, "large": 1},
     ("int8", "wmma"): {"large": 1},
     ("int8", "dp4a"): {"mid-sized": 1, "large": 1},

@@ -15,6 +15,7 @@ from ..stage import Stage, Support, tilings
 
 DIRECT_STORE, BOX_STORE, ROW_STORE = range(3)  # the values of TMA_STORE
 LINE = 128  # bytes in a cache line, and in the swizzle
+GROUP = 8  # rows of tiles that the grid covers before it moves down
 L2_BYTES = 30e6  # that stay in the cache from one call to the next
 ALIGNED = Layout(fits=lambda view: view.rows_aligned(VECTOR_BYTES) and view.cols <= view.ld < 2**32)
 K_MAJOR = ALIGNED._replace(k_major=(True,))
@@ -77,7 +78,12 @@ class Hopper(Stage):
         is_ragged = settings["TMA_STORE"] == DIRECT_STORE and not product.stores_vectors
         # The next kernel starts early only on SMs that are free, and never after a reduction.
         busy_share = min(1, work.all_steps / max(1, work.steps) / device.sm_count)
+        # The running blocks cover a patch of tiles, whose rows and columns each share their loads.
+        running = min(choice.tiles, device.sm_count)
+        high = max(GROUP * cluster, running / ceil_div(product.n, bn))
+        high = min(high, round_up(ceil_div(product.m, bm), cluster))
         return work._replace(
+            crowd=max(running / high, high / cluster) * bk * size / LINE,
             loaded=(bm + width * parts) * bk * size,
             runs=0,
             l2_bytes=(rows + min(width, product.n) * parts / cluster) * bk * size,

@@ -33,7 +33,7 @@ _SUPPORT = {
     "f16": in_chunks(75, 521, HALF_TILES),
     "bf16": in_chunks(80, 521, HALF_TILES),
     "tf32": in_chunks(80, 147, TILES),
-    "tf32x3": in_chunks(80, 43.6, TF32X3_TILES),
+    "tf32x3": in_chunks(80, 20, TF32X3_TILES),
     "int8": in_chunks(80, 800, TILES, any_order=False),
 }
 MMA = Mma("mma", "mma.cu", "08_mma_pipeline", _SUPPORT, fuses_sums=True)
