@@ -58,6 +58,8 @@ FALLBACKS = {
     "a static member": "struct Base { static const int value = 1; };\n"
     "struct S : Base { static const int value = oops; };\n#define VALUE S::value",
     "a constructor": "struct S { int value = 1; S() { value = oops; } };\n#define VALUE S().value",
+    "a constructor and braces": "struct S {\n int value;\n S(int x) : value(x * oops) {}\n};\n"
+    "#define VALUE S{1}.value",
     "a constexpr overload": "constexpr int f(long) { return 1; }\n"
     "constexpr int f(int) { return oops; }\n#define VALUE f(0)",
     "an inner name": "const int N = 1;\nnamespace a { const int N = oops;\n"
@@ -117,6 +119,35 @@ def test_an_edit_beside_host_code_is_seen_and_a_cached_load_compiles_nothing(cud
         compiler._builds.clear(), compiles.clear()
         assert str(value) in gl.load(path, include=folder).ptx
         assert not compiles
+
+
+DEFAULT_VALUE = "\n#ifndef VALUE\n#define VALUE 1\n#endif"
+
+
+@pytest.mark.parametrize("place", ["v.h", "inc/v.h"])
+def test_a_header_that_was_missing_is_used_once_it_is_there(cuda_file, place):
+    template = "template <int N> __global__ void times(int* out) { *out = N * VALUE; }"
+    path = cuda_file('#include "v.h"' + DEFAULT_VALUE + STORE + template)
+    folder = cuda_file("", "inc/other.h").parent
+    before = gl.load(path, include=folder)
+    assert stored(before) == 1
+    cuda_file("#define VALUE 5", place)
+    with pytest.raises(ValueError, match="load it again"):
+        before.get_function("times<2>")
+    after = gl.load(path, include=folder)
+    assert (stored(after), stored(after, "times<2>")) == (5, 10)
+
+
+def test_a_header_that_is_only_named_after_a_host_library_is_kept(cuda_file):
+    cuda_file("#define VALUE 5", "cublas_utils.h")
+    path = cuda_file('#include "cublas_utils.h"' + DEFAULT_VALUE + STORE + MAIN)
+    assert stored(gl.load(path)) == 5
+
+
+@pytest.mark.release
+def test_pytorchs_headers_give_cudas_version(cuda_file):
+    path = cuda_file("#include <torch/extension.h>\n#if CUDA_VERSION >= 12000" + STORE + "#endif")
+    assert stored(gl.load(path, {"VALUE": 3})) == 3
 
 
 def test_headers_of_one_name_in_two_folders_keep_their_own_text(cuda_file):
@@ -198,6 +229,15 @@ def test_options_reach_the_compiler_and_wrong_ones_are_named(cuda_file):
         gl.load(path, include=["absent"])
 
 
+def test_a_projects_own_list_of_options_will_do(cuda_file):
+    options = (
+        "-x cu -std=c++11 -O 3 -t0 --default-stream per-thread -Werror all-warnings -cudart static "
+        "-Xfatbin -compress-all -Xptxas -dlcm=ca,-v -MD -MF k.d -pthread -dlto -DVALUE=2 -UVALUE"
+    )
+    path = cuda_file("static_assert(__cplusplus >= 201703);" + DEFAULT_VALUE + STORE)
+    assert stored(gl.load(path, options=options)) == 1
+
+
 PTX = """\
 .version 99.9
 .target sm_80
@@ -213,7 +253,7 @@ PTX = """\
 
 
 def test_ptx_from_a_newer_compiler_loads_and_keeps_its_block(cuda_file):
-    module = gl.load(cuda_file(PTX, "k.ptx"))
+    module = gl.load(cuda_file(PTX, "k.ptx"), options="-Xptxas -O1")
     assert stored(module) == 7
     with pytest.raises(ValueError, match=r"compiled for a block of \(1, 1, 1\), not \(32, 1, 1\)"):
         module.get_function("store")(None, block=32)

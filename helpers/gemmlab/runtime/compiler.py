@@ -167,7 +167,8 @@ def _compile(
 ) -> disk_cache.Entry:
     path, headers = request.path, STD_HEADERS | request.headers
     found = Dependencies(request, headers, (*toolchain(arch).include, STD.parent))
-    adaptation = copy.deepcopy(start) or Adaptation()
+    # A header that was missing then may have come since.
+    adaptation = copy.deepcopy(start) if start and not start.unknown else Adaptation()
 
     def prepare(target: str) -> nvrtc.Program:
         _check_text(path, contents := found.inputs[str(path)] or b"")
@@ -202,7 +203,8 @@ def _assemble(request: Request, arch: str) -> disk_cache.Entry:
     if request.defines or request.headers or request.include:
         raise ValueError(f"{path.name} is PTX, which takes no macros or headers")
     _check_text(path, contents := path.read_bytes())
-    output = ptxas.run(text_of(contents), path, arch, list(request.options))
+    options = [option.removeprefix("-Xptxas=") for option in request.options]
+    output = ptxas.run(text_of(contents), path, arch, options)
     if not output.ptx:
         raise diagnostics.failure(path, output.log, str)
     return disk_cache.Entry(output, {str(path): contents}, [str(path)], Adaptation())

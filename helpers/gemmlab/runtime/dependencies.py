@@ -85,6 +85,7 @@ class Dependencies:
         If not, a file was saved meanwhile or was a surprise, and it must compile again.
         """
         before = _present(self.inputs), dict(self._copied), set(self._ambiguous)
+        awaited = list(self._places_awaited(includes))
         # CUDA's own headers change only with the compiler.
         includes = [
             (includer, header)
@@ -97,7 +98,7 @@ class Dependencies:
         read = (_absolute(header) for header in on_disk if not header.startswith(self._cuda))
         self.sources = list(dict.fromkeys([*self._guess(), *read]))
         self.inputs = {file: state_of(file) for file in self.sources}
-        places = [*self._places_tried(includes), *self._places_probed()]
+        places = [*self._places_tried(includes), *self._places_probed(), *awaited]
         self.inputs |= {place: state_of(place) for place in places if place not in self.inputs}
         self._includes = includes
         self._note_copies()
@@ -119,6 +120,12 @@ class Dependencies:
             cuda = [folder.removesuffix("/") for folder in self._cuda]
             for name, position in _names(header, searched + cuda):
                 yield from {f"{folder}/{name}" for folder in searched[:position]} - {header}
+
+    def _places_awaited(self, includes: list[Include]) -> Iterator[str]:
+        """Every path at which a new file would take the place of a stand-in."""
+        for includer, header in includes:
+            if header in self._stand_ins and not includer.startswith(self._cuda):
+                yield from (str(Path(folder, header)) for folder in self._searched(includer))
 
     def _places_probed(self) -> Iterator[str]:
         """The paths that `__has_include` may ask about, which the compiler does not list."""

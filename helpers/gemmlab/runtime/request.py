@@ -16,18 +16,24 @@ Defines = Mapping[str, object]
 _STANDARD = "-std=c++17"
 # nvcc takes these options' values as the next word, and NVRTC only after "=".
 _TAKES_VALUE = re.compile(
-    r"-[DIULlo]|--?(std|arch|code|gencode|include|isystem|maxrregcount|ccbin|X[a-z]+"
-    r"|generate-code|gpu-architecture|include-path|(compiler|ptxas)-options|diag-suppress|threads)"
+    r"-[DIULlOotx]|--?(std|arch|code|gencode|include|isystem|maxrregcount|ccbin|X[a-z]+|M[FT]"
+    r"|generate-code|gpu-architecture|include-path|(compiler|linker|ptxas)-options|diag-suppress"
+    r"|threads|optimize|default-stream|cudart|compiler-bindir|Werror|(un)?define-macro)"
 )
 # These are for nvcc's host side, or say what holds in any case. The back end picks the GPU.
 _NOT_NEEDED = re.compile(
-    r"-O\d|-[cg]|-[Llo].+|-m64|--?(shared|lineinfo|generate-line-info)|--expt-.*"
+    r"-[Ot]\d+|-[cg]|-[Llo].+|-m64|-xcu|--?(shared|lineinfo|generate-line-info)|--expt-.*"
     r"|--?extended-lambda|--?(arch|code|gencode|generate-code|gpu-architecture|ccbin|threads"
-    r"|Xcompiler|Xlinker|compiler-options|rdc|relocatable-device-code)=.*"
-    r"|--?(res-usage|resource-usage|keep|v|verbose|dc|fPIC|Wall|Wextra|Wno-.*|forward-unknown-.*)"
+    r"|X(compiler|linker|nvlink|fatbin)|(compiler|linker)-options|rdc|relocatable-device-code"
+    r"|optimize|default-stream|cudart|compiler-bindir|Werror|M[FT])=.*"
+    r"|--?(res-usage|resource-usage|keep|v|verbose|dc|fPIC|Wall|Wextra|Wno-.*|forward-unknown-.*"
+    r"|ptx|cubin|fatbin|dlto|src-in-ptx|source-in-ptx|allow-unsupported-compiler|pthread|MM?D)"
+    r"|--?std=c\+\+(03|11|14)"  # libcu++ needs C++17, which takes older code too
 )
 _FOLDER = re.compile(r"(?:-I|-isystem=|--include-path=)(.+)")
-_MACRO = re.compile(r"-D(\w+)(?:=(.*))?", re.DOTALL)
+_MACRO = re.compile(r"(?:-D|--define-macro=)(\w+)(?:=(.*))?", re.DOTALL)
+_NO_MACRO = re.compile(r"(?:-U|--undefine-macro=)(\w+)")
+_FOR_PTXAS = re.compile(r"(?:-Xptxas|--ptxas-options)=(.+)")
 
 
 @dataclass(frozen=True)
@@ -65,12 +71,16 @@ def request_for(
     """`options` may be spelt as for nvcc. Its folders and macros join the others."""
     folders = [include] if isinstance(include, str | os.PathLike) else list(include or ())
     macros: dict[str, object] = {}
-    rest = []
+    rest: list[str] = []
     for option in _joined(options) if options else ():
         if folder := _FOLDER.fullmatch(option):
             folders.append(folder[1])
         elif macro := _MACRO.fullmatch(option):
             macros[macro[1]] = 1 if macro[2] is None else macro[2]
+        elif (macro := _NO_MACRO.fullmatch(option)) and macro[1] in macros:
+            del macros[macro[1]]
+        elif listed := _FOR_PTXAS.fullmatch(option):
+            rest += (f"-Xptxas={each}" for each in re.split(",(?=-)", listed[1]))
         elif not _NOT_NEEDED.fullmatch(option):
             rest.append(option)
     macros |= defines or {}

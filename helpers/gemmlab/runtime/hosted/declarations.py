@@ -89,7 +89,10 @@ class _Finder:
         if body and (_is_member(node) or re.search(rb"\bconstexpr\b", head)):
             parts = (part for part in inner.children if part.type == "field_initializer_list")
             start = next(parts, body).start_point
-            return [Cut(_name(inner), line, start, body.end_point, b"= delete;", True)]
+            name, rest = _name(inner), "= delete;"
+            if _is_constructor(inner):  # or braces would fill the class in as an aggregate
+                rest += f" explicit {name}(char (*)[{inner.end_byte}][{line}]) = delete;"
+            return [Cut(name, line, start, body.end_point, rest.encode(), True)]
         return [Cut(_name(inner), line, self._start(node), node.end_point, b"", True)]
 
     def _declaration(self, node: Node, inner: Node, line: int) -> list[Cut]:
@@ -161,6 +164,11 @@ def _placeholder(node: Node, name: str) -> str:
 
 def _is_member(node: Node) -> bool:
     return node.parent is not None and node.parent.type == "field_declaration_list"
+
+
+def _is_constructor(function: Node) -> bool:
+    is_named_plainly = _declared(function)[-1].type == "identifier"
+    return _is_member(function) and is_named_plainly and not function.child_by_field_name("type")
 
 
 def _takes_room(member: Node) -> bool:

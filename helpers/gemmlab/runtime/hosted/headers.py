@@ -22,7 +22,8 @@ _HOST_LIBRARY = re.compile(
     rf"{_PYTORCH.pattern}|(pybind11|nanobind|nvtx3|gtest|fmt|boost|cutlass/util|cub/device)/.*"
     r"|thrust/((host|device|universal)_\w+|sort|scan|reduce|transform\w*|sequence|fill|copy|random"
     r"|generate|execution_policy|complex)\.h|cub/cub\.cuh|(Python|mpi|nccl|nvml|nvrtc|nvToolsExt|curand"
-    r"|cblas|cuda_profiler_api|cu(blas|dnn|fft|sparse|solver)\w*)\.h"
+    r"|cblas|cuda_profiler_api|cu(blas|fft|sparse)(_v2|_api|Lt|Xt|w)?|cusolver(Dn|Sp|Rf|Mg|_common)"
+    r"|cudnn(_backend|_frontend)?)\.h"
 )
 # libcu++ has these for the device. Each takes a while to compile, so it comes only when asked for.
 _FROM_LIBCUDACXX = ("array", "bit", "concepts", "functional", "optional", "tuple")
@@ -74,7 +75,7 @@ def digest() -> str:
 def stand_in(name: str) -> str:
     """The text that takes a header's place, after that of `STD`."""
     if _PYTORCH.fullmatch(name):
-        return f'#include "{_TORCH}"\n'
+        return f'#include <cuda.h>\n#include "{_TORCH}"\n'  # kernels test CUDA_VERSION
     if name in ("complex", "thrust/complex.h"):
         return _COMPLEX
     if name == "cub/cub.cuh":
