@@ -53,6 +53,17 @@ def test_host_arguments_keep_their_order_and_their_gaps(add_index):
     assert whole.tolist() == [10, 10, 11, 10, 12, 10]
 
 
+def test_no_result_is_copied_back_over_another():
+    both = gl.SourceModule("__global__ void f(int* a, int* b) { a[0] = 1, b[1] = 2; }")
+    kernel, x = both.get_function("f"), np.zeros(4, "i4")
+    with pytest.raises(ValueError, match="arguments 1 and 2 are copied back to the same memory"):
+        kernel(gl.InOut(x), gl.Out(x[1:]), block=1)
+    kernel(shared := gl.InOut(x), shared, block=1)
+    assert x.tolist() == [1, 2, 0, 0]
+    kernel(gl.InOut(x[1::2]), gl.InOut(x[::2]), block=1)
+    assert x.tolist() == [1, 1, 2, 0]
+
+
 def test_pycudas_own_wrappers_serve_as_well(add_index, monkeypatch):
     if gl.backend_name() != "gpu":
         wrapper = {"__module__": "pycuda.driver", "__init__": lambda me, x: setattr(me, "array", x)}
@@ -111,6 +122,27 @@ def test_instances_of_a_template_share_them_too():
     assert calls[0] == 13
 
 
+def test_instances_share_a_variable_that_is_a_template():
+    module = gl.SourceModule("""
+        template <class T> __device__ T total;
+        template <int N> __global__ void add(int* x) { *x = total<int> += N; }""")
+    x, seen = np.zeros(1, "i4"), []
+    for name in "add<1>", "add<20>", "add<1>":
+        module.get_function(name)(gl.Out(x), block=1)
+        seen.append(x[0])
+    gl.memcpy_dtoh(x, module.get_global("total<int>")[0])
+    assert (seen, x[0]) == ([1, 21, 22], 22)
+
+
+@pytest.mark.parametrize("dtype, order", [("f4", "F"), (">f4", "C")])
+def test_a_copy_keeps_each_element_in_any_order_of_axes_or_bytes(dtype, order):
+    values = np.arange(6).reshape(2, 3)
+    array, back = gl.empty((2, 3), "f4"), np.zeros((2, 3), dtype, order)
+    gl.memcpy_htod(array, values.astype(dtype, order))
+    gl.memcpy_dtoh(back, array)
+    assert array.get().tolist() == back.tolist() == values.tolist()
+
+
 def test_copies_to_and_from_variables_are_checked():
     module = gl.SourceModule(VARIABLES)
     with pytest.raises(ValueError, match=r"no __device__ or __constant__ 'weight'.*weights"):
@@ -132,7 +164,7 @@ def test_errors_give_the_lines_of_the_python_file():
     with pytest.raises(gl.CompileError, match=rf"test_source_module\.py:{line + 4} does not"):
         gl.SourceModule("""
             __global__ void f(int* x) {
-              *x = undeclared;
+              *x = undeclared, printf("\\n");
             }""")
     with pytest.raises(gl.CompileError, match=r"source\.cu:2 does not"):
         gl.SourceModule("\n".join(["__global__ void f() {", "undeclared;", "}"]))

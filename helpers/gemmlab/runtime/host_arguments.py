@@ -1,5 +1,7 @@
 """PyCUDA's `In`, `Out` and `InOut`: host arrays that a launch copies to the device and back."""
 
+from collections.abc import Sequence
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -60,6 +62,20 @@ def as_host_argument(value: Any) -> HostArgument | None:
         return value
     ours = counterpart(type(value))
     return ours(value.array) if ours else None
+
+
+def host_arguments(args: Sequence[Any]) -> dict[int, HostArgument]:
+    """Those among a launch's arguments, by position. One that is given twice stays one."""
+    distinct = {id(arg): host for arg in args if (host := as_host_argument(arg))}
+    hosts = {i: distinct[id(arg)] for i, arg in enumerate(args) if id(arg) in distinct}
+    written = [(i, host) for i, host in hosts.items() if host.is_written]
+    for (i, one), (j, other) in combinations(written, 2):
+        if one is not other and np.shares_memory(one.array, other.array):
+            raise ValueError(
+                f"arguments {i + 1} and {j + 1} are copied back to the same memory, so one would "
+                "overwrite the other. Pass one gl.InOut twice, or slices of gl.to_gpu(array)."
+            )
+    return hosts
 
 
 def counterpart(kind: type) -> type[HostArgument] | None:

@@ -76,6 +76,7 @@ class Module:
             raise ValueError(f"{self.path.name} has changed since it was loaded, so load it again")
         if compiled.warnings != self.build.warnings:
             show_warnings(compiled.warnings)
+        self.variables.adopt(compiled, backend)
         kernels = Module(compiled, backend, self).kernels
         for kernel in kernels:
             if kernel.signature.symbol == compiled.instances[0]:

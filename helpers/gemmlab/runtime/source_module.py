@@ -52,10 +52,10 @@ class SourceModule(Module):
 def _as_the_caller_sees_it(source: str, caller: FrameType) -> tuple[str, str]:
     """A name for the text, and the text moved down to the line where the caller has it."""
     file = caller.f_code.co_filename
-    before, found, after = (
-        "".join(linecache.getlines(file)).partition(source) if source else ("",) * 3
-    )
-    if not found or source in after:
+    text = "".join(linecache.getlines(file))
+    spelt = source if source in text else source.replace("\\", "\\\\")  # as for printf's \n
+    before, found, after = text.partition(spelt) if source else ("",) * 3
+    if not found or spelt in after:
         return "source.cu", source
     is_cell = notebook_shell() and not Path(file).is_file()
     return "cell" if is_cell else Path(file).name, "\n" * before.count("\n") + source

@@ -10,7 +10,7 @@ import numpy as np
 from .arguments import pack_all
 from .arrays import mirrored, to_backend
 from .backend import Backend
-from .host_arguments import HostArgument, as_host_argument, counterpart
+from .host_arguments import HostArgument, counterpart, host_arguments
 from .signature import Signature
 from .tensor_maps import TensorMap
 
@@ -30,12 +30,12 @@ def staged(
 
     `foreign` lists the arguments whose arrays the other back end holds.
     """
-    hosts = {i: host for i, arg in enumerate(args) if (host := as_host_argument(arg))}
-    copies = {i: host.copy_to(backend) for i, host in hosts.items()}
+    hosts = host_arguments(args)
+    copies = {host: host.copy_to(backend) for host in dict.fromkeys(hosts.values())}
     arrays = [args[i].array if type(args[i]) is TensorMap else args[i] for i in foreign]
     with mirrored(arrays, backend) if arrays else nullcontext(()) as mirrors:
         addresses = dict(zip(foreign, mirrors, strict=True))
-        given = [copies.get(i, arg) for i, arg in enumerate(args)]
+        given = [copies[hosts[i]] if i in hosts else arg for i, arg in enumerate(args)]
         for i in foreign:
             if type(args[i]) is TensorMap:
                 given[i] = args[i].moved(backend, addresses.pop(i))
@@ -46,8 +46,8 @@ def staged(
             params[i] = address.to_bytes(8, "little") + params[i][8:]  # an accessor has more
         yield params
         backend.synchronize()
-    for i, host in hosts.items():
-        host.copy_back(copies[i])
+    for host, copy in copies.items():
+        host.copy_back(copy)
 
 
 @cache
