@@ -1,6 +1,8 @@
 """Estimates beside what a GPU measured. To print the manual's figures and draw its picture:
 
 python tests/estimator/accuracy.py SET GPU [PICTURE]
+
+SET is a folder here. It stands for the sets inside it too.
 """
 
 import functools
@@ -54,6 +56,14 @@ class Outcome:
 @functools.cache
 def recording(set_name, gpu):
     return json.loads((Path(__file__).parent / set_name / f"{gpu}.json").read_text())["cases"]
+
+
+def recorded_cases(folder, gpu):
+    """Each case that the GPU ran, with the name of its set."""
+    here = Path(__file__).parent
+    files = sorted((here / folder).rglob(f"{gpu}.json"))
+    names = [file.parent.relative_to(here).as_posix() for file in files]
+    return [(case, name) for name in names for case in load_cases(name)]
 
 
 def outcome_of(case, set_name, gpu="h100"):
@@ -138,14 +148,14 @@ def scatter(outcomes, gpu):
         points = zip(*((1e6 * x.seconds, 1e6 * x.estimate.seconds) for x in chosen), strict=True)
         axes.plot(*points, marker, color=colour, fillstyle="none", mew=1.5, label=limiter)
     axes.set(xlabel="measured (µs)", ylabel="estimated (µs)", xlim=ends, ylim=ends)
-    axes.set_title(f"{len(outcomes)} unseen launches on {outcomes[0].estimate.gpu}", loc="left")
+    axes.set_title(f"{len(outcomes)} launches on {outcomes[0].estimate.gpu}", loc="left")
     axes.legend(title="limiter, by Nsight Compute", alignment="left")
     return style.Picture(figure, f"estimated against measured time on the {gpu}")
 
 
-def main(set_name, gpu, picture=None):
+def main(folder, gpu, picture=None):
     outcomes = []
-    for case in load_cases(set_name):
+    for case, set_name in recorded_cases(folder, gpu):
         try:
             outcomes.append(outcome_of(case, set_name, gpu))
         except gl.CannotEstimate as error:

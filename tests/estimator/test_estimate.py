@@ -120,6 +120,39 @@ def test_says_what_it_assumed_and_keeps_source_as_text(tmp_path):
     assert "// &lt;b&gt;" in report._html()
 
 
+def test_says_when_data_decides_a_load(tmp_path):
+    body = "const float v = x[threadIdx.x];\nx[threadIdx.x] = v > 5 ? y[threadIdx.x] : v;"
+    kernel = kernel_from(tmp_path, "float* x, const float* y", body)
+    assert "for 1.0: k.cu:3" in repr(
+        gl.estimate(kernel, SQUARE, SQUARE, grid=1, block=32, gpu="h100")
+    )
+
+
+@pytest.mark.parametrize(
+    ("vote", "is_true"),
+    [
+        ("or(x[threadIdx.x] < 0)", False),
+        ("or(x[threadIdx.x] > 0)", True),
+        ("or(threadIdx.x == 40)", True),
+        ("and(threadIdx.x != 40)", False),
+        ("and(x[threadIdx.x] > 0)", True),
+        ("count(threadIdx.x < 40) == 40", True),
+    ],
+)
+def test_follows_a_vote_at_a_barrier(tmp_path, vote, is_true):
+    kernel = kernel_from(tmp_path, "float* x", f"if (__syncthreads_{vote}) x[threadIdx.x] = 2;")
+    report = gl.estimate(kernel, SQUARE, grid=1, block=64, gpu="h100")
+    assert report.counters["global_store_sectors"] == 8 * is_true
+
+
+def test_a_loop_that_data_may_cut_short_runs_to_its_count(tmp_path):
+    body = "for (int i = 0; i < n; ++i) if (__syncthreads_or(x[i] < 0)) break;"
+    kernel = kernel_from(tmp_path, "const float* x, int n", body)
+    report = gl.estimate(kernel, SQUARE, 1000, grid=1, block=32, gpu="h100")
+    assert report.counters["global_load_sectors"] == 1000
+    assert "for 1.0: k.cu:2" in repr(report)
+
+
 def test_an_uncalibrated_gpu_gets_no_figure(monkeypatch):
     monkeypatch.setenv("GEMMLAB_BACKEND", "sim")
     monkeypatch.setenv("GEMMLAB_DEVICE", "t4")

@@ -1,23 +1,30 @@
 """The queues between one SM's warps and their data: L1, and that SM's share of L2 and DRAM."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from .caches import Traffic
+from . import rules_of_thumb as rules
 from .calibration import Calibration
+from .l2 import Traffic
 from .launch import Buffer
 from .tracing.accesses import LINE, SECTOR, Access
+from .tracing.registers import Array
+
+_READ_PACKET = 0.7  # of a store's header
+_UNLOADING = 2  # cycles for each further register that a wide load fills
 
 
 class Cost(NamedTuple):
     """The cycles that one warp's access takes of each queue."""
 
     l1: float
-    l2: float
-    dram: float
     latency: float  # after the last queue
+    to_l2: float = 0  # the crossbar, for requests and what they store
+    tags: float = 0  # L2's
+    from_l2: float = 0  # the crossbar, for answers
+    fabric: float = 0  # between L2's partitions
+    dram: float = 0
 
 
 class Tariff:
@@ -35,61 +42,116 @@ class Tariff:
         load: dict[str, float] | None = None,
     ) -> None:
         self.gpu, self.traffic, self.rounds = gpu, traffic, rounds
+        self.l2_load = min(load["L2"] + 0.1, 1) if load else 1
+        # Cycles of the whole L2. A stored line is five packets, and half of all lines cross.
+        self.packet = LINE / gpu["l2_write_bandwidth"] / 5
+        self.crossing = 2 * SECTOR / gpu["l2_write_bandwidth"] / rules.EVEN_SLICES
+        self.lookup = gpu["l2_read_request_interval"] / rules.EVEN_SLICES
         self.latency = {
             level: _latency(gpu, level, (load or {}).get(level, 0)) for level in ("L2", "DRAM")
         }
 
     def costs(self, access: Access) -> list[Cost]:
         """One for each warp of the block."""
-        gpu = self.gpu
-        l1 = access.wavefronts * gpu["shared_interval"]
+        gpu, unloading = self.gpu, _UNLOADING * (access.words - 1)
         if access.space == "shared":
-            l1 = l1 * (2 if access.action == "atomic" else 1)  # a load, and then a store
-            return [Cost(cycles, 0, 0, gpu["shared_latency"]) for cycles in l1.tolist()]
-        if access.landing:
-            l1 = np.maximum(l1, access.landing.wavefronts)
-        elif access.action == "load" and access.space != "bulk":
-            l1 = l1 + access.l2_sectors * SECTOR / LINE  # what arrives is written to the same banks
-
-        traffic = self.traffic.get(access.buffer, Traffic(0, 0, False))
-        sector, lone = self._l2_cycles(access.action, traffic.is_shared)
-        request = self._l2_cycles(access.action, is_shared=False)[1]
-        # L2 serves sectors in aligned pairs. One that comes alone takes as long as a request.
-        moved = access.l2_sectors * sector + access.l2_lone_sectors * max(lone - sector, 0)
-        l2 = np.maximum(moved, access.l2_requests * request) * access.receivers
-        dram = (
-            access.l2_sectors
-            * traffic.from_dram
-            * self._shared_out(0, SECTOR / gpu["dram_copy_bandwidth"])
-        )
-        latency = self.latency["L2"] + traffic.waits_for_dram * (
-            self.latency["DRAM"] - self.latency["L2"]
-        )
+            each = gpu["shared_interval"] * (1 + (access.action == "atomic"))  # loads, then stores
+            latency = gpu["shared_latency"] + unloading
+            return [Cost(each * passes, latency) for passes in access.wavefronts.tolist()]
+        traffic = self.traffic.get(access.buffer, Traffic())
+        latency = self._miss_latency(access, traffic)
         if access.space == "bulk":
             latency += gpu["tma_latency"] - gpu["l2_latency"]
         elif not access.l2_sectors.any():  # or else all warps wait for the one that asked first
-            latency = gpu["l1_latency"]
-        each_warp = zip(l1.tolist(), l2.tolist(), dram.tolist(), strict=True)
-        return [Cost(*cycles, latency) for cycles in each_warp]
+            latency = gpu["l1_latency"] + unloading
+        way = self._loading if access.action in ("load", "copy") else self._storing
+        missed = access.l2_sectors * traffic.from_dram * SECTOR
+        dram = self._share(0, missed / gpu["dram_copy_bandwidth"])
+        l1, *beyond = (x.tolist() for x in (self._l1(access), *way(access, traffic), dram))
+        return [Cost(first, latency, *rest) for first, *rest in zip(l1, *beyond, strict=True)]
 
-    def _l2_cycles(self, action: str, is_shared: bool) -> tuple[float, float]:
-        """For a sector, and for a request."""
-        gpu, way = self.gpu, "read" if action in ("load", "copy") else "write"
-        sector, request = SECTOR / gpu[f"l2_{way}_bandwidth"], gpu[f"l2_{way}_request_interval"]
-        if action == "atomic":
-            sector = gpu["atomic_interval"]
-        elif way == "read" and is_shared:  # at times, SMs ask for a line together and get it once
-            saving = math.sqrt(gpu["l2_read_bandwidth"] / gpu["l2_common_bandwidth"])
-            sector, request = sector * saving, request * saving
+    def _miss_latency(self, access: Access, traffic: Traffic) -> float:
+        near, far, waits = self.latency["L2"], self.latency["DRAM"], traffic.waits_for_dram
+        if traffic.readers > 1.5:
+            far += (rules.SLOWEST_MISS - 1) * self.gpu["dram_latency"]
+            # DRAM gives sectors in pairs, so of those that are asked for alone, half are there.
+            waits *= min(
+                int(access.l2_sectors.sum()) / max(2 * int(access.l2_requests.sum()), 1), 1
+            )
+        return near + waits * (far - near)
+
+    def _l1(self, access: Access) -> Array:
+        passes = data_passes(access)
+        if access.landing:
+            passes = np.maximum(access.wavefronts, access.landing.wavefronts)
+        elif access.action == "load" and access.space != "bulk":
+            passes = passes + rules.L1_CLASH * access.l2_sectors * SECTOR / LINE
+        return np.maximum(passes, access.tag_cycles) * self.gpu["shared_interval"]
+
+    def _storing(self, access: Access, traffic: Traffic) -> tuple[Array, ...]:
+        """The cycles beyond L1, in the order of Cost."""
+        gpu, sectors, requests = self.gpu, access.l2_sectors, access.l2_requests
+        packet = self.packet
+        if access.action == "atomic":
+            packet = gpu["atomic_interval"] * 4 / 5
+        elif access.space == "local":  # every warp spills to the same places
+            packet /= rules.EVEN_SPILLS
+        elif 2 * access.ideal.sum() < sectors.sum():  # words, which L2 merges into their sectors
+            packet = gpu["l2_write_request_interval"] / 2
+        port = np.maximum(
+            sectors * SECTOR / gpu["sm_write_bandwidth"],
+            requests * gpu["sm_write_request_interval"],
+        )
+        lookups = requests + np.maximum(requests, sectors / 2) / 2  # half are looked up twice
+        # Blocks that have drifted apart do not all store at once.
+        crowd = rules.by_step((self.l2_load, 1), traffic.in_step)
         return (
-            self._shared_out(SECTOR / gpu[f"sm_{way}_bandwidth"], sector),
-            self._shared_out(gpu[f"sm_{way}_request_interval"], request),
+            self._share(port, crowd * (sectors + requests) * packet),
+            self._share(0, crowd * lookups * self.lookup),
+            0 * sectors,
+            self._share(0, crowd * sectors / 2 * self.crossing),
         )
 
-    def _shared_out(self, alone: float, for_all: float) -> float:
+    def _loading(self, access: Access, traffic: Traffic) -> tuple[Array, ...]:
+        gpu, sectors, requests = self.gpu, access.l2_sectors, access.l2_requests
+        leaving = arriving = answered = 1 - traffic.from_neighbours * access.is_cached
+        if traffic.readers > 3 and access.receivers == 1:
+            # SMs that ask for a whole line together get it once. With TMA they do it more.
+            best = gpu["l2_read_bandwidth"] / gpu["l2_common_bandwidth"]
+            whole_lines = sectors.sum() * SECTOR / max(requests.sum() * LINE, 1)
+            saving = best ** (whole_lines * rules.by_step(rules.COALESCED, traffic.in_step))
+            arriving *= saving
+            answered *= saving ** (2 if access.space == "bulk" else 1)
+        crossed, answers = sectors * traffic.crosses, sectors * SECTOR
+        return (
+            self._share(
+                leaving * requests * gpu["sm_read_request_interval"],
+                arriving * requests * self.packet * _READ_PACKET,
+            ),
+            self._share(0, (arriving * requests + crossed / 2) * self.lookup),
+            self._share(
+                leaving * answers * access.receivers / gpu["sm_read_bandwidth"],
+                answered * answers / gpu["l2_read_bandwidth"],
+            ),
+            self._share(0, crossed * self.crossing),
+        )
+
+    def _share(self, alone: Array | float, for_all: Array) -> Array:
         """An SM's cycles for something that takes so many of its own port, and of the whole GPU."""
-        total = sum(count * max(alone, sms * for_all) for sms, count in self.rounds.items())
-        return total / sum(self.rounds.values())
+        each = [count * np.maximum(alone, sms * for_all) for sms, count in self.rounds.items()]
+        return np.sum(each, axis=0) / sum(self.rounds.values())
+
+
+def data_passes(access: Access) -> Array:
+    """Through L1's data path, as Nsight Compute counts them."""
+    if access.action == "copy" and not access.is_cached:
+        return np.minimum(access.wavefronts, 1)  # it only sends its addresses
+    if access.action != "load" or access.space not in ("global", "local"):
+        return access.wavefronts
+    # Lines that miss come back one by one, so they cannot share a pass.
+    apart = np.maximum(access.lines - access.wavefronts, 0)
+    extra = np.maximum(apart / np.maximum(access.lines, 1), rules.L1_FILL)
+    return access.wavefronts + extra * access.l2_requests
 
 
 def _latency(gpu: Calibration, level: str, load: float) -> float:
@@ -103,7 +165,7 @@ class Queues:
     """Each serves its requests in order, and is known by when it will next be free."""
 
     def __init__(self, gpu: Calibration) -> None:
-        self.l1 = self.reads = self.writes = self.dram = 0.0
+        self.l1 = self.to_l2 = self.tags = self.from_l2 = self.fabric = self.dram = 0.0
         self.write_buffer = gpu["l2_latency"]  # cycles of stores that may wait without blocking L1
 
     def pass_l1(self, now: float, cycles: float) -> float:
@@ -112,19 +174,26 @@ class Queues:
 
     def read(self, now: float, cost: Cost) -> float:
         """When the data arrives."""
-        if cost.l2:
-            self.reads = now = max(self.reads, now) + cost.l2
-        if cost.dram:
-            self.dram = max(self.dram, now - cost.l2) + cost.dram
-            now = max(now, self.dram)
+        if cost.tags:
+            asked = self._ask(now, cost)
+            self.from_l2 = max(self.from_l2, now) + cost.from_l2
+            if cost.dram:
+                self.dram = max(self.dram, now) + cost.dram
+                asked = max(asked, self.dram)
+            now = max(asked, self.from_l2)
         return now + cost.latency - 1
 
     def write(self, now: float, cost: Cost, through_l1: bool) -> float:
-        """When the data has left the SM."""
-        self.writes = done = max(self.writes, now) + cost.l2
-        if cost.dram:
-            self.dram = max(self.dram, now) + cost.dram
-            done = max(done, self.dram)
+        """When L2 has the data. It goes on to DRAM later, and nobody waits for that."""
+        done = self._ask(now, cost)
         if through_l1:
             self.l1 = max(self.l1, done - self.write_buffer)
         return done
+
+    def _ask(self, now: float, cost: Cost) -> float:
+        self.to_l2 = max(self.to_l2, now) + cost.to_l2
+        self.tags = max(self.tags, now) + cost.tags
+        if not cost.fabric:
+            return max(self.to_l2, self.tags)
+        self.fabric = max(self.fabric, now) + cost.fabric
+        return max(self.to_l2, self.tags, self.fabric)

@@ -4,24 +4,28 @@ import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from .caches import L1, beyond_l1
+import numpy as np
+
+from . import rules_of_thumb as rules
 from .calibration import Calibration
-from .costs import ALU, FMA, FP64, INTEGER_FMA, SPECIAL, TENSOR, pipe_costs, wgmma_wavefronts
 from .counting import Counts, count
-from .launch import CannotEstimate, Launch
+from .l1 import L1, l1_bytes, left_by_neighbours
+from .l2 import Traffic, beyond_l1
+from .launch import Buffer, CannotEstimate, Launch
 from .memory_system import Tariff
-from .occupancy import SCHEDULERS, Occupancy, occupancy_of
-from .sampling import sample_blocks
+from .occupancy import Occupancy, occupancy_of
+from .sampling import Sample, sample_blocks
 from .sass import Instruction
 from .sm import Span
 from .timing import Timer
 from .tracing.accesses import Access, where
 from .tracing.registers import VARIABLE_WINDOW
+from .tracing.tiles import tiles_read
 from .tracing.trace import Trace, weighted
+from .utilisation import SHARED_BY_SMS, as_reported, demand_of, load_on_memory
 
 _NOTICEABLE_LOAD = 0.3
-_L2_REACHABLE = 0.9  # what it shows for a saturated L2. This scales the report, and not the time.
-_UNIT_OF_PIPE = {FMA: "FMA", ALU: "ALU", FP64: "FP64", SPECIAL: "special", TENSOR: "tensor"}
+_WAVES_SCOUTED = 8
 
 
 @dataclass
@@ -32,7 +36,7 @@ class Prediction:
     counts: Counts
     stalls: dict[tuple[Instruction, str], float]  # in cycles of one SM's warps
     timeline: dict[int | str, list[Span]]  # of one block: each warp, its "loads" and its "wgmma"
-    guesses: set[Instruction]  # branches on data
+    guesses: set[Instruction]  # branches and accesses that data decides
     written: set[int]  # the addresses of the arrays that it changes
 
 
@@ -43,12 +47,11 @@ def predict(launch: Launch, gpu: Calibration) -> Prediction:
     # Lighter blocks free their places sooner, but the launch is no shorter than one heavy block.
     blocks = sum(each.blocks * each.instructions for each in samples) / typical.instructions
     is_crowded = launch.blocks > sms * occupancy.blocks
-    on_busiest = math.ceil((blocks if is_crowded else launch.blocks) / sms - 1e-9)
+    # With few blocks, two heavy ones may share an SM however light the others are.
+    placed = blocks if is_crowded else min(launch.blocks, max(blocks, 2 * sms))
+    on_busiest = math.ceil(placed / sms - 1e-9)
     resident = min(occupancy.blocks, on_busiest)
-    for sample in samples:
-        _require_inside_arrays(sample.trace)
-        L1(launch, gpu, resident).follow(sample.trace)
-    traffic = beyond_l1(typical.trace, blocks, resident * sms, gpu)
+    traffic = _follow_caches(launch, samples, occupancy, resident, blocks, gpu)
     rounds = {sms: on_busiest - 1, max(blocks - sms * (on_busiest - 1), 1): 1}
     if len(rounds) == 1:
         rounds = {sms: 1}
@@ -59,35 +62,56 @@ def predict(launch: Launch, gpu: Calibration) -> Prediction:
             counts[op].update({name: n * sample.blocks for name, n in found.items()})
 
     # The load on memory and on the tensor cores slows the GPU, so a busy launch is timed again.
-    busy: dict[str, float] = {}
+    load: dict[str, float] = {}
     timing = None
+    # With programmatic dependent launch, it starts while the launch before it ends.
+    starts_early = any(op.opcode == "ACQBULK" for op in counts)
     for is_first in True, False:
-        slowed = gpu.at_clock(_clock(gpu, counts, busy.get("tensor", 0)))
-        timer = Timer(typical.trace, slowed, Tariff(slowed, traffic, rounds, busy))
+        slowed = gpu.at_clock(_clock(gpu, counts, load))
+        timer = Timer(typical.trace, slowed, Tariff(slowed, traffic, rounds, load))
         if not (is_first and timer.is_slow(resident)):  # or else the busiest unit gives the load
             timing = timer.time(resident, on_busiest)
-        demand = _demand(typical.trace, slowed, Tariff(slowed, traffic, {sms: 1}))
-        turns = {unit: blocks / sms if unit in ("L2", "DRAM") else on_busiest for unit in demand}
+        demand = demand_of(typical.trace, slowed, Tariff(slowed, traffic, {sms: 1}))
+        turns = {unit: blocks / sms if unit in SHARED_BY_SMS else on_busiest for unit in demand}
         floor = max(demand[unit] * turns[unit] for unit in demand)
-        cycles = max(timing.cycles if timing else 0, floor) + slowed["launch_latency"]
+        cycles = max(timing.cycles if timing else 0, floor)
+        cycles += 0 if starts_early else slowed["launch_latency"]
         busy = {unit: each * blocks / sms / cycles for unit, each in demand.items()}
-        if timing and max(busy["L2"], busy["DRAM"], busy["tensor"]) < _NOTICEABLE_LOAD:
+        load = load_on_memory(busy) | {"tensor": busy["tensor"]}
+        if timing and max(load.values()) < _NOTICEABLE_LOAD:
             break
     assert timing
-    # Nsight Compute gives these two as shares of peaks that no kernel reaches.
-    busy["L2"] *= _L2_REACHABLE
-    pins = 2e3 * gpu.limits["memory_khz"] * gpu.limits["memory_bits"] / 8
-    busy["DRAM"] *= gpu["dram_copy_bandwidth"] * gpu["clock"] / pins
     return Prediction(
         cycles / slowed["clock"],
         occupancy,
-        busy,
+        as_reported(busy, gpu),
         counts,
         timing.longest_run.stalls,
         timing.longest_run.timeline,
         set().union(*(sample.guesses for sample in samples)),
         {address for sample in samples for address in _written(sample.trace)},
     )
+
+
+def _follow_caches(
+    launch: Launch,
+    samples: list[Sample],
+    occupancy: Occupancy,
+    resident: int,
+    blocks: float,
+    gpu: Calibration,
+) -> dict[Buffer | None, Traffic]:
+    caches = [L1(l1_bytes(launch, gpu, occupancy.blocks) / resident) for _ in samples]
+    for sample, cache in zip(samples, caches, strict=True):
+        _require_inside_arrays(sample.trace)
+        cache.follow(sample.trace)
+    trace, wave = samples[0].trace, resident * gpu.limits["sms"]
+    tiles = tiles_read(launch, trace, _WAVES_SCOUTED * wave)
+    shares = left_by_neighbours(tiles, caches[0], resident, blocks / wave, gpu)
+    return {
+        buffer: each._replace(from_neighbours=shares.get(buffer, 0))
+        for buffer, each in beyond_l1(trace, tiles, blocks, wave, gpu).items()
+    }
 
 
 def _require_inside_arrays(trace: Trace) -> None:
@@ -110,37 +134,11 @@ def _written(trace: Trace) -> set[int]:
     return {x.buffer.address for x in accesses if x.buffer and x.action in ("store", "atomic")}
 
 
-def _clock(gpu: Calibration, counts: Counts, tensor_load: float) -> float:
+def _clock(gpu: Calibration, counts: Counts, load: dict[str, float]) -> float:
     """A GPU lowers its clock when its tensor cores wake up, and further the harder they work."""
     opcodes = {op.opcode for op in counts}
     if any(opcode.endswith("GMMA") for opcode in opcodes):
-        return gpu["mma_f16_clock"] + tensor_load * (gpu["wgmma_clock"] - gpu["mma_f16_clock"])
+        share = float(np.interp(load.get("tensor", 0), rules.POWER_LIMITED, (0, 1)))
+        share += share**2 * rules.DRAM_POWER * load.get("DRAM", 0)
+        return gpu["mma_f16_clock"] + share * (gpu["wgmma_clock"] - gpu["mma_f16_clock"])
     return min(gpu["mma_f16_clock"], gpu["clock"]) if opcodes & {"HMMA", "IMMA"} else gpu["clock"]
-
-
-def _demand(trace: Trace, gpu: Calibration, tariff: Tariff) -> dict[str, float]:
-    """The cycles for which one block keeps each unit of an SM busy."""
-    pipes: defaultdict[int, float] = defaultdict(float)
-    issue = l1 = reads = writes = dram = 0.0
-    for op, counts in count(trace).items():
-        issue += (executions := counts["warp_instructions"]) / SCHEDULERS
-        for pipe, cycles in pipe_costs(op, gpu).items():
-            pipes[pipe] += executions * cycles / SCHEDULERS
-        if op.opcode.endswith("GMMA"):
-            l1 += executions * wgmma_wavefronts(op)
-        l1 += executions * (op.opcode == "SHFL")
-    for visit, weight in weighted(trace):
-        for index, access in visit.effects.items():
-            if isinstance(access, Access):
-                # A copy that bypasses L1 only sends its addresses down the pipe.
-                is_bypass = "BYPASS" in visit.block.ops[index - visit.block.start].modifiers
-                passes = access.wavefronts > 0 if is_bypass else access.wavefronts
-                costs = [weight * sum(each) for each in zip(*tariff.costs(access), strict=True)]
-                l1, dram = l1 + weight * int(passes.sum()), dram + costs[2]
-                if access.action in ("load", "copy"):
-                    reads += costs[1]
-                else:
-                    writes += costs[1]
-    pipes[FMA] = max(pipes[FMA], pipes[INTEGER_FMA])
-    units = {name: pipes[pipe] for pipe, name in _UNIT_OF_PIPE.items()}
-    return {"issue": issue, **units, "L1": l1, "L2": max(reads, writes), "DRAM": dram}

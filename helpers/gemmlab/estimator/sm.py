@@ -25,7 +25,7 @@ BLOCKED = -1.0
 
 class Warp:
     __slots__ = ("block", "causes", "copies_done", "event", "events", "groups", "index", "rank",
-                 "scheduler", "scoreboards", "since", "why")  # fmt: skip
+                 "scheduler", "scoreboards", "since", "stored", "why")  # fmt: skip
 
     def __init__(self, block: "Block", index: int, events: Iterator[Event], rank: int) -> None:
         self.block, self.index, self.events, self.rank = block, index, events, rank
@@ -33,7 +33,7 @@ class Warp:
         self.event: Event = next(events)
         self.scoreboards, self.causes = [0.0] * 6, [""] * 6
         self.groups: defaultdict[Any, list[float]] = defaultdict(list)  # when each will be done
-        self.copies_done = self.since = 0.0
+        self.copies_done = self.stored = self.since = 0.0
         self.why = ""
 
 
@@ -139,7 +139,7 @@ class Sm:
         if now > warp.since:
             self._note(warp, warp.event[0].last, warp.since, now, warp.why)
         if (event := next(warp.events, None)) is None:
-            self._retire(warp, max(now, *warp.scoreboards))
+            self._retire(warp, max(now, warp.stored, *warp.scoreboards))
             return
         warp.event, first = event, event[0].first
         for scoreboard in first.waits_for:
@@ -163,7 +163,7 @@ class Sm:
         if not block.running:
             self.finished += 1
             self.finishes.append(block.ends)
-            self.end = max(self.end, block.ends, self.queues.writes, self.queues.dram)
+            self.end = max(self.end, block.ends, self.queues.to_l2, self.queues.fabric)
             if self.started < self.blocks:
                 self._start_block(block.ends + self.gpu["block_interval"])
 
@@ -207,6 +207,9 @@ class Sm:
         elif opcode in ("SHFL", "MOVM"):
             read = self.queues.pass_l1(issued, gpu["shuffle_interval"])
             result, cause = read + gpu["shuffle_latency"] - 1, "shared memory"
+        elif opcode[:2] in ("LD", "ST") and opcode != "LDC":  # with no lane, it still takes a turn
+            read = result = self.queues.pass_l1(issued, gpu["shared_interval"])
+            cause = "memory queue"
         elif opcode == "DMMA":
             result = issued + gpu[f"mma_f64_m{op.modifiers[0].partition('x')[0]}_latency"]
         elif (pipes := warp.event[0].pipes) and (FP64 in pipes or SPECIAL in pipes):
@@ -235,10 +238,11 @@ class Sm:
         cause = "shared memory" if access.space == "shared" else f"{access.space} memory"
         if access.action in ("load", "copy") or access.space == "shared":
             result = queues.read(read, cost)
-            if cost.l2 and warp.block.number == self.watched:
+            if cost.tags and warp.block.number == self.watched:
                 self.timeline["loads"].append((issued, result, "global memory"))
         else:
             result = queues.write(read, cost, not is_bulk)
+            warp.stored = result  # it cannot exit before then
             result += cost.latency * (access.action == "atomic")
         if access.mbarrier is not None:
             nbytes = 32 * int(access.sectors[warp.index]) * access.receivers

@@ -110,7 +110,7 @@ class Timer:
         effect = visit.effects.get(run.last.index)
         if isinstance(effect, Access):
             cost = self.costs_of(effect)[warp]
-            return (effect, cost) if cost.l1 or cost.l2 else None
+            return (effect, cost) if cost.l1 or cost.tags else None
         if isinstance(effect, MBarrierUse):
             return effect if warp in effect.by_warp else None
         return effect and effect.get(warp)

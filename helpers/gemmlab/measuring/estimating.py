@@ -12,7 +12,7 @@ from gemmlab.estimator import Calibration, CannotEstimate, Instruction
 from gemmlab.measuring.findings import Findings, Place
 
 # The truth is usually within these multiples. What the model leaves out mostly costs time.
-LOW, HIGH = 0.85, 1.3
+LOW, HIGH = 0.85, 1.25
 MOST_LAUNCHES = 32  # that differ from each other
 
 

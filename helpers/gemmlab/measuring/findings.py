@@ -29,7 +29,7 @@ class Findings:
     stalls: dict[tuple[Place, str], float]  # shares of the warps' time, by line and by reason
     # Only an estimate has these.
     timeline: dict[int | str, list[Span]] = field(default_factory=dict)
-    guesses: list[Place] = field(default_factory=list)  # branches on data
+    guesses: list[Place] = field(default_factory=list)  # branches and accesses that data decides
     # Only Nsight Compute has this.
     metrics: dict[str, float] = field(default_factory=dict)
 

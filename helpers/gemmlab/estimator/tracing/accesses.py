@@ -1,6 +1,5 @@
 """What a memory instruction touches, for each warp."""
 
-import math
 import re
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -9,13 +8,11 @@ from typing import Any
 import numpy as np
 
 from gemmlab.simulator.counting import traffic
-from gemmlab.simulator.memory.tensor_map import SIZE, decode_tensor_map
 
 from ..launch import WARP, Buffer, CannotEstimate
 from ..sass import Instruction
 from .operands import access_bytes, is_predicate, slots_in
 from .registers import (
-    CONSTANT_WINDOW,
     DATA,
     LANES,
     LOCAL_WINDOW,
@@ -31,7 +28,6 @@ from .registers import (
 )
 
 SECTOR, LINE = 32, 128
-_EVEN_BITS = 0x5555555555555555
 SHARED_OFFSET = 2**24 - 1  # the bits above say which block of a cluster
 # opcode: the space, and what it does there
 _KINDS = {
@@ -67,10 +63,15 @@ class Access:
     landing: "Access | None" = None  # of a copy, in shared memory
     mbarrier: Array | None = None  # that a bulk copy reports to
     receivers: int = 1  # the blocks that a multicast reaches
+    words: int = 1  # that a load unloads into each lane's registers
+    is_cached: bool = False  # by L1
+    fetched_twice: Array | None = None  # sectors of a copy whose halves land apart
     # Filled in by the model of L1: what goes on to L2, in sectors and in requests of a line each.
+    new_sectors: int = 0  # that the block has not touched before
     l2_sectors: Array = field(default_factory=lambda: np.zeros(0, np.int64))
     l2_requests: Array = field(default_factory=lambda: np.zeros(0, np.int64))
-    l2_lone_sectors: Array = field(default_factory=lambda: np.zeros(0, np.int64))  # of their pair
+    lines: Array | int = 0  # that each warp touches
+    tag_cycles: Array | int = 0  # to look them up
 
 
 def touches_memory(op: Instruction) -> bool:
@@ -140,22 +141,25 @@ def where(op: Instruction) -> str:
 
 def measure(r: Registers, op: Instruction) -> Access:
     """The access that the active lanes make. At least one is active."""
-    if op.opcode in BULK_COPIES:
-        return _bulk_copy(r, op)
     (space, action), width, active = _KINDS[op.opcode], access_bytes(op), r.active
     if action == "copy":
-        landing = _shared("store", _addresses(r, op, 0), active, width)
+        landing = _shared("store", to := _addresses(r, op, 0), active, width)
         if is_predicate(op.operands[-1]):  # lanes that only fill in zeros
             r.active = active = active & (integer(op.operands[-1])(r) == 1)
-        access = _global(r, action, _addresses(r, op, 1) & -width, active, width)
-        access.landing = landing
+        access = _global(r, action, source := _addresses(r, op, 1) & -width, active, width)
+        access.landing, access.is_cached = landing, "BYPASS" not in op.modifiers
+        if not access.is_cached:  # L2's answer goes straight to one aligned sector of the banks
+            pieces = np.where(active, source // SECTOR << 20 | to // SECTOR, -1)
+            access.fetched_twice = (distinct_in_rows(pieces) >= 0).sum(1) - access.sectors
         return access
     address = _addresses(r, op, 0)
     if space == "generic":
         window = int(address[active][0]) >> 32
         space = {SHARED_WINDOW: "shared", LOCAL_WINDOW: "local"}.get(window, "global")
     if space == "global":
-        return _global(r, action, address, active, width)
+        access = _global(r, action, address, active, width)
+        access.is_cached = action == "load" and not {"GPU", "SYS"} & set(op.modifiers)
+        return access
     if space == "shared":
         return _shared(action, address & SHARED_OFFSET, active, width, op)
     return _local(r, action, address & SHARED_OFFSET, active, width)
@@ -184,21 +188,22 @@ def _once(rule: Any, address: Array, active: Array, width: int) -> Any:
 def _shared(
     action: str, address: Array, active: Array, width: int, op: Instruction | None = None
 ) -> Access:
-    rule = traffic.wavefronts if op else traffic.row_wavefronts
+    rule, words = traffic.wavefronts if op else traffic.row_wavefronts, -(-width // 4)
     if op and op.opcode in ("LDSM", "STSM"):
         matrices = int(op.modifiers[-1]) if op.modifiers[-1].isdigit() else 1
         rule, width, active = traffic.row_wavefronts, 16, active & (8 * matrices > LANES)
+        words = 1 + matrices // 2
     wavefronts, ideal = _once(rule, address, active, width)
-    return Access("shared", action, 0, wavefronts, ideal, 0 * ideal)
+    return Access("shared", action, 0, wavefronts, ideal, 0 * ideal, words=words)
 
 
 def _global(r: Registers, action: str, address: Array, active: Array, width: int) -> Access:
     first = int(address.flat[active.argmax()])
     wavefronts, sectors, ideal = _once(_through_l1, address, active, width)
-    touched = np.where(active, address // SECTOR, -1)
-    return Access(
-        "global", action, first, wavefronts, ideal, sectors, touched, r.launch.buffer_at(first)
-    )
+    touched, buffer = np.where(active, address // SECTOR, -1), r.launch.buffer_at(first)
+    access = Access("global", action, first, wavefronts, ideal, sectors, touched, buffer)
+    access.words = -(-width // 4)
+    return access
 
 
 def _local(r: Registers, action: str, address: Array, active: Array, width: int) -> Access:
@@ -211,17 +216,13 @@ def _local(r: Registers, action: str, address: Array, active: Array, width: int)
     touched = np.where(
         np.tile(active, words.shape[2]), spread.reshape(len(active), -1) // SECTOR, -1
     )
-    return Access("local", action, 0, wavefronts, ideal, sectors, touched)
+    return Access("local", action, 0, wavefronts, ideal, sectors, touched, is_cached=True)
 
 
 def _through_l1(address: Array, active: Array, width: int) -> tuple[Array, Array, Array]:
-    """L1 has the banks of shared memory, and four banks of tags."""
-    sectors, ideal = traffic.sectors(address, active, width)
-    lines = distinct_in_rows(np.where(active, address // LINE, -1))
-    # The bank of a tag is a hash, which spreads strides of a power of two evenly.
-    bank = np.bitwise_count(lines & _EVEN_BITS) % 2 * 2 + np.bitwise_count(lines & ~_EVEN_BITS) % 2
-    tags = np.max([((bank == each) & (lines >= 0)).sum(1) for each in range(4)], axis=0)
-    return np.maximum(traffic.wavefronts(address, active, width)[0], tags), sectors, ideal
+    """L1 has the banks of shared memory, but lanes that want the same wide word do not pair up."""
+    wavefronts = traffic.row_wavefronts(address, active, width)[0]
+    return wavefronts, *traffic.sectors(address, active, width)
 
 
 def distinct_in_rows(values: Array) -> Array:
@@ -229,49 +230,6 @@ def distinct_in_rows(values: Array) -> Array:
     values = np.sort(values, axis=1)
     values[:, 1:][values[:, 1:] == values[:, :-1]] = -1
     return values
-
-
-def _bulk_copy(r: Registers, op: Instruction) -> Access:
-    """A copy by TMA. Its operands are runs of uniform registers."""
-    require_known(r, op, [slot for text in op.operands for slot in slots_in(text)])
-    warps = np.asarray(r.active.any(1))
-
-    def value(read: Reader) -> int:
-        return int(np.broadcast_to(read(r), r.active.shape)[warps.argmax(), 0])
-
-    operands = [text.strip("[]") for text in op.operands]
-    is_load = op.opcode == "UTMALDG" or op.modifiers[0] == "S"
-    if op.opcode.startswith("UTMA"):
-        place = value(pair(operands[1]))
-        data = r.constants.data[place & WORD :] if place >> 32 == CONSTANT_WINDOW else b""
-        if (held := r.launch.buffer_at(place)) and held.integers is not None:
-            data = held.integers[place - held.address :][:SIZE].tobytes()
-        if len(data) < SIZE or not (tensor := decode_tensor_map(bytes(data[:SIZE]))):
-            raise CannotEstimate(f"{where(op)} has a tensor map that is not among the arguments")
-        address, size = tensor.address, int(np.prod(tensor.box)) * tensor.element_size
-        row = tensor.box[0] * tensor.element_size
-        alignment = math.gcd(address, *tensor.strides, row, LINE)
-    else:
-        address, size = value(pair(operands[is_load])), 16 * (value(word(operands[2])) & 0xFFFF)
-        row, alignment = max(size, 16), math.gcd(address, LINE)
-    sectors = warps * -(-size // SECTOR)
-    access = Access("bulk", "load" if is_load else "store", 0, 0 * sectors, sectors, sectors)
-
-    def touched(unit: int) -> Array:
-        """On average over the places where a row may start."""
-        step = min(alignment, unit)
-        return warps * round(size // row * (-(-row // step) * step + unit - step) / unit)
-
-    access.buffer, access.l2_sectors = r.launch.buffer_at(address), touched(SECTOR)
-    access.l2_requests = touched(LINE)
-    access.l2_lone_sectors = 2 * touched(2 * SECTOR) - access.l2_sectors
-    if is_load:
-        access.mbarrier = (
-            np.broadcast_to(word(operands[0], 1)(r), r.active.shape)[:, 0] & SHARED_OFFSET
-        )
-    if "MULTICAST" in op.modifiers:
-        access.receivers = max((value(word(operands[2])) >> 16).bit_count(), 1)
-    return access
 
 
 def loaded_integers(r: Registers, op: Instruction, access: Access) -> list[Array] | None:

@@ -64,3 +64,18 @@ def _shuffle(op: Instruction, sources: list[str]) -> Compute:
         return is_inside.astype(np.int64), _of_lane(r, value(r), np.where(is_inside, lane, LANES))
 
     return compute
+
+
+def barrier_result(barrier: Instruction) -> Compute:
+    """For __syncthreads_or and its kin: the count and the verdict that B2R fetches afterwards."""
+    read = integer(barrier.operands[-1])
+
+    def compute(r: Registers) -> Sequence[Array]:
+        block = np.unique(r.blocks[:, 0], return_inverse=True)[1]
+        ayes, voters = (
+            np.bincount(block, (x & r.active).sum(1)).astype(np.int64)[block, None]
+            for x in (read(r), ONE)
+        )
+        return ayes, (ayes == voters if "AND" in barrier.modifiers else ayes > 0).astype(np.int64)
+
+    return compute

@@ -42,6 +42,8 @@ def result_count(op: Instruction) -> int:
         return 1
     if op.opcode.startswith("VOTE"):
         return len(operands) - 1
+    if op.opcode == "B2R":
+        return len(operands)
     if "SETP" in op.opcode or "PLOP" in op.opcode or op.opcode == "ELECT":
         return 2
     count = int(is_predicate(operands[0]))

@@ -9,6 +9,7 @@ from ..launch import Launch
 from ..sass import Instruction
 from . import across_lanes, floats  # noqa: F401 (they register their decoders)
 from .accesses import address_slots, touches_memory
+from .bulk import coordinate_slots
 from .integers import DECODERS, Compute
 from .operands import (
     PREDICATE,
@@ -26,7 +27,7 @@ _JUMPS = {"BRA", "BRX", "JMP", "JMX", "CALL", "RET", "EXIT", "BPT", "BAR"}
 _WAITS = {"BSYNC", "PHASECHK"}
 _STEERS = _JUMPS | {"BSSY", "BSYNC", "BREAK"}
 # These work out an answer even from data, by taking it to be an ordinary number.
-_TESTS = {"SETP", "LOP3", "FCHK", "VOTE", "OTEU", "R2P", "SHFL"}
+_TESTS = {"SETP", "LOP3", "FCHK", "VOTE", "OTEU", "R2P", "SHFL", "B2R"}
 
 
 @dataclass(slots=True, eq=False)
@@ -65,8 +66,8 @@ class Step:
         is_unknown = False
         if doubtful:
             from_data = sum((each >> 32 for each in doubtful), ZERO) > 0
-            if self.op.opcode == "SHFL":
-                from_data = from_data.any(1, keepdims=True)
+            if self.op.opcode in ("SHFL", "B2R"):
+                from_data = from_data.any(1 if self.op.opcode == "SHFL" else None, keepdims=True)
             is_unknown = bool((from_data & r.active).any())
         if is_unknown:
             pairs = zip(self.results, values, strict=False)
@@ -75,10 +76,10 @@ class Step:
 
 
 def _unknown(slot: int | None, outcome: Array | None = None) -> Array:
-    """What data leaves in a register. A predicate keeps the outcome of its test."""
-    if slot is None or not PREDICATE <= slot < STACK:
-        return DATA
-    return np.full((1, 1), UNKNOWN) if outcome is None else outcome | UNKNOWN
+    """What data leaves in a register. A predicate, or a bool, keeps the outcome of its test."""
+    if outcome is None:
+        return np.full((1, 1), UNKNOWN) if slot and PREDICATE <= slot < STACK else DATA
+    return outcome | UNKNOWN if ((outcome & ~1) == 0).all() else DATA
 
 
 @dataclass(eq=False)
@@ -97,9 +98,10 @@ class BasicBlock:
 
 
 class Program:
-    def __init__(self, code: list[Instruction]) -> None:
-        self.code = code
-        steps = [_step(op) for op in code]
+    def __init__(self, code: list[Instruction], with_coordinates: bool = False) -> None:
+        """Where a TMA box lies does not change its cost, so that is not usually worked out."""
+        self.code, self.with_coordinates = code, with_coordinates
+        steps = [_step(op, code[op.index - 1]) for op in code]
         self.slots = (
             max((s or 0 for step in steps for s in (*step.results, *step.sources)), default=0) + 2
         )
@@ -122,7 +124,7 @@ class Program:
                 step,
                 _as_bits(step.results),
                 _as_bits(step.sources + step.guard_slots),
-                _as_bits(_always_needed(step)),
+                _as_bits(_always_needed(step) + coordinate_slots(step.op) * self.with_coordinates),
             )
             for step in steps
         ]
@@ -172,10 +174,13 @@ def _block_starts(code: list[Instruction]) -> set[int]:
     return starts
 
 
-def _step(op: Instruction) -> Step:
+def _step(op: Instruction, previous: Instruction) -> Step:
     texts = op.operands[result_count(op) :]
     decoder = DECODERS.get(op.opcode)
     compute = decoder(op, list(texts)) if decoder else None
+    if op.opcode == "B2R" and previous.opcode == "BAR" and "RED" in previous.modifiers:
+        texts = previous.operands[-1:]
+        compute = across_lanes.barrier_result(previous)
     if op.opcode == "STL" and spill_slots(op):
         sources = [slot + i for slot in slots_in(texts[1]) for i in range(len(spill_slots(op)))]
         compute = _copy(sources, len(spill_slots(op)))

@@ -9,13 +9,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..launch import CannotEstimate
 from .accesses import SECTOR, Access
 from .mbarriers import Phases
 from .registers import WORD, Array, Registers
 from .trace import Repeat, Trace, Visit
 
 LONGEST_PERIOD = 48  # trips
+
+
+class Endless(Exception):
+    """No counter ends the loop."""
 
 
 @dataclass(slots=True)
@@ -114,5 +117,5 @@ def _periods_left(r: Registers, before: Snapshot, middle: Snapshot) -> int:
             if nearing.any():
                 least = min(least, np.ceil(np.abs(new[nearing] / step[nearing])).min() - 1)
     if least == np.inf:
-        raise CannotEstimate("a loop has no counter that ends it, so its length depends on data")
+        raise Endless
     return int(least)

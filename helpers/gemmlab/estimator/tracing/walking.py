@@ -7,6 +7,7 @@ import numpy as np
 from ..launch import WARP, CannotEstimate, Launch
 from ..sass import INSTRUCTION_BYTES, Instruction
 from .accesses import (
+    BULK_COPIES,
     MBARRIER_OPERATIONS,
     Access,
     loaded_integers,
@@ -15,11 +16,12 @@ from .accesses import (
     touches_memory,
     where,
 )
+from .bulk import bulk_copy
 from .mbarriers import Phases, mbarrier_use
 from .operands import is_predicate, slots_in
 from .program import Step, program_for
 from .registers import ONE, UNKNOWN, Array, Registers, constant, integer, word
-from .skipping import Loop
+from .skipping import Endless, Loop
 from .trace import Trace, Visit
 
 MOST_WORK = 300_000  # instructions executed, which is a few seconds
@@ -30,13 +32,14 @@ class Walk:
     first, which brings diverged ones together again.
 
     With one block, warps wait for each other as on a GPU. With several they run on regardless,
-    which is enough for counting.
+    which is enough for counting. `only` chooses some warps of each block.
     """
 
-    def __init__(self, launch: Launch, blocks: Array) -> None:
+    def __init__(self, launch: Launch, blocks: Array, only: Array | None = None) -> None:
         self.launch, self.program, self.waits = launch, program_for(launch), len(blocks) == 1
-        warps = np.tile(np.arange(launch.warps), len(blocks))
-        self.registers = Registers(launch, blocks.repeat(launch.warps), warps)
+        chosen = np.arange(launch.warps) if only is None else only
+        warps = np.tile(chosen, len(blocks))
+        self.registers = Registers(launch, blocks.repeat(len(chosen)), warps)
         self.registers.reserve(self.program.slots)
         self.alive = self.registers.threads < np.prod(launch.block)
         self.lanes_at = {0: self.alive}  # by the instruction that they will run next
@@ -46,7 +49,7 @@ class Walk:
         self.phases = Phases()
         self.loops: dict[object, Loop] = {}
         self.trace: Trace = []
-        self.guesses: set[Instruction] = set()  # branches on data
+        self.guesses: set[Instruction] = set()  # branches and accesses that data decides
         self.work = 0
 
     def run(self) -> Trace:
@@ -102,8 +105,9 @@ class Walk:
                     continue
                 is_whole = is_all and active == np.count_nonzero(lanes)
             op = step.op
-            if control := _CONTROL.get(op.opcode):
+            if step.guard or op.opcode in _CONTROL:
                 self._note_guess(step, lanes)
+            if control := _CONTROL.get(op.opcode):
                 if (leaving := control(self, op, visit)) is not None:
                     going_on = lanes & ~leaving
                     has_branched_back = (op.target or len(self.program.code)) <= op.index
@@ -123,13 +127,9 @@ class Walk:
 
     def _note_guess(self, step: Step, lanes: Array) -> None:
         r, op = self.registers, step.op
-        if op.opcode in ("BRA", "EXIT"):
+        if op.opcode in ("BRA", "EXIT") or touches_memory(op):
             for slot in r.unknown.intersection(step.guard_slots):
                 if ((r.values[slot] >= UNKNOWN) & lanes).any():
-                    if op.opcode == "BRA" and (op.target or 0) <= op.index and r.active.any():
-                        raise CannotEstimate(
-                            f"the loop that ends with {where(op)} runs until its data says stop"
-                        )
                     self.guesses.add(op)
 
     def _end_trip(self, branch: int) -> None:
@@ -140,14 +140,21 @@ class Walk:
             self.loops[key] = Loop(sorted(live))
         loop = self.loops[key]
         self.work += len(loop.live) // 4
-        if (folded := loop.end_trip(self.registers, self.phases, self.trace)) is not None:
+        try:
+            folded = loop.end_trip(self.registers, self.phases, self.trace)
+        except Endless:
+            last = where(self.program.code[branch - 1])
+            raise CannotEstimate(
+                f"the loop that ends with {last} runs until its data says stop"
+            ) from None
+        if folded is not None:
             for other in self.loops.values():  # what they noted inside that period is gone
                 while other.history and other.history[-1].visits > folded:
                     other.history.pop()
 
     def _access(self, step: Step, visit: Visit, is_whole: bool) -> None:
         r, lanes = self.registers, self.registers.active
-        access: Access = measure(r, step.op)
+        access: Access = (bulk_copy if step.op.opcode in BULK_COPIES else measure)(r, step.op)
         visit.effects[step.op.index], r.active = access, lanes
         self.work += 4
         if step.is_needed:

@@ -13,7 +13,7 @@ from .bench import KB, MB, Bench
 Constants = Iterator[tuple[str, float]]
 
 UNIT_UNROLL, TENSOR_UNROLL, STREAM_UNROLL = 256, 32, 4  # as in the .cu files
-PIPES = {"fma": "FMA", "imad": "IMAD", "alu": "ALU", "fp64": "FP64", "half": "HALF", "dot": "DOT"}
+PIPES = {"fma": "FMA", "imad": "IMAD", "alu": "ALU", "fp64": "FP64", "dot": "DOT"}
 PIPES |= {"special": "SPECIAL"}
 LOADING_WARPS = 16  # on each SM: about as many as it takes to keep DRAM busy
 WAITED_FOR = ("FP64", "SPECIAL", "SHUFFLE", "SHARED", "CONSTANT")

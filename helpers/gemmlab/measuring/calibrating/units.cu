@@ -4,7 +4,7 @@
 
 constexpr int UNROLL = 256;  // instructions in a trip, so that the loop's own do not count
 
-enum Unit { FMA, IMAD, ALU, FP64, HALF, DOT, SPECIAL, SHUFFLE, SHARED, BARRIER, CONSTANT, BRANCH };
+enum Unit { FMA, IMAD, ALU, FP64, DOT, SPECIAL, SHUFFLE, SHARED, BARRIER, CONSTANT, BRANCH };
 
 __constant__ unsigned chain_in_constants[32];
 
@@ -14,7 +14,6 @@ __device__ void step(unsigned& x, double& wide, unsigned y) {
   if (UNIT == IMAD) asm volatile("mad.lo.s32 %0, %0, %0, %1;" : "+r"(x) : "r"(y));
   if (UNIT == ALU) asm volatile("shf.l.wrap.b32 %0, %0, %0, %1;" : "+r"(x) : "r"(y));
   if (UNIT == FP64) asm volatile("fma.rn.f64 %0, %0, %0, %0;" : "+d"(wide));
-  if (UNIT == HALF) asm volatile("fma.rn.f16x2 %0, %0, %1, %0;" : "+r"(x) : "r"(y));
   if (UNIT == DOT) asm volatile("dp4a.s32.s32 %0, %0, %1, %0;" : "+r"(x) : "r"(y));
   if (UNIT == SPECIAL) asm volatile("ex2.approx.ftz.f32 %0, %0;" : "+r"(x));
   if (UNIT == SHUFFLE) asm volatile("shfl.sync.idx.b32 %0, %0, %0, 31, -1;" : "+r"(x));

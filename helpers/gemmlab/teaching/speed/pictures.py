@@ -1,4 +1,4 @@
-"""The busy units, and what a block's warps do from cycle to cycle."""
+"""The units' utilisation, and what a block's warps do from cycle to cycle."""
 
 from collections import defaultdict
 
@@ -77,7 +77,7 @@ def _units(axes: Axes, found: Findings) -> None:
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.invert_yaxis()
     axes.tick_params(axis="y", length=0)
-    axes.set_title("Busy units", loc="left")
+    axes.set_title("Utilisation", loc="left")
 
 
 def _window(spans: list[Span]) -> tuple[float, float]:

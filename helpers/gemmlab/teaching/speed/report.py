@@ -130,7 +130,7 @@ class SpeedReport:
             )
         if guesses := sorted({place for each in self.launches for place in each.guesses}):
             lines = ", ".join(f"{file}:{line}" for file, line in guesses)
-            facts.append(("assumed", f"that branches on data go as they would for 1.0: {lines}"))
+            facts.append(("assumed", f"that tests of data go as they would for 1.0: {lines}"))
         return facts
 
     def _tables(self) -> list[Table]:

@@ -1,0 +1,29 @@
+"""The model's numbers that no microbenchmark gives.
+
+Each is a pure number that holds for every kernel. They were chosen to match Nsight Compute's
+counters and the times of the launches in tests/estimator/development.
+"""
+
+MMA_READS = 0.85  # of the cycles in which mma reads its registers, no other instruction can
+
+L1_LASTS = 1.4  # times its size: it is not strictly LRU, and warps drift
+L1_FILL = 0.25  # of a pass through L1's banks, which each line that arrives takes from the warps
+L1_CLASH = 0.4  # of the cycles in which it is written there, warps wait for the banks too
+
+L2_FILLS = 0.8, 1.3  # bytes, over its capacity, after which no line is gone, and every line
+DRIFT_A_BLOCK, DRIFT_A_WAVE = 0.15, 0.01  # more reads of DRAM: for each other resident block; wave
+LONGEST_CONVOY = 24  # blocks that all wait for one miss
+SLOWEST_MISS = 1.12  # of those that such blocks wait for together, over the latency of one
+EVEN_SLICES, EVEN_SPILLS = 0.9, 0.8  # of the calibrated rates, which keep every slice equally busy
+POWER_LIMITED = 0.35, 0.75  # tensor utilisation from which the clock falls, and where it is lowest
+DRAM_POWER = 1.3  # times that fall, which a busy DRAM then adds to it
+
+# These differ between blocks that have drifted apart, and blocks that started together.
+IN_CONVOY = 0.6, 0.9  # the share of a tile's readers that wait for its misses
+COALESCED = 0.12, 0.5  # the power of the best saving that SMs get by asking L2 together
+
+
+def by_step(rule: tuple[float, float], in_step: float) -> float:
+    """One of those, when a share of the blocks is in step."""
+    drifted, together = rule
+    return drifted + in_step * (together - drifted)
