@@ -42,6 +42,7 @@ class Tariff:
         load: dict[str, float] | None = None,
     ) -> None:
         self.gpu, self.traffic, self.rounds = gpu, traffic, rounds
+        self.known: dict[tuple[object, ...], list[Cost]] = {}
         self.l2_load = min(load["L2"] + 0.1, 1) if load else 1
         # Cycles of the whole L2. A stored line is five packets, and half of all lines cross.
         self.packet = LINE / gpu["l2_write_bandwidth"] / 5
@@ -52,7 +53,19 @@ class Tariff:
         }
 
     def costs(self, access: Access) -> list[Cost]:
-        """One for each warp of the block."""
+        """One for each warp of the block. Most accesses cost the same as an earlier one."""
+        landing = access.landing.wavefronts if access.landing else 0
+        counts = access.wavefronts, access.ideal, access.lines, access.tag_cycles, landing
+        key = (
+            *(access.space, access.action, access.buffer),
+            *(access.words, access.is_cached, access.receivers),
+            *(np.asarray(x).tobytes() for x in (*counts, access.l2_sectors, access.l2_requests)),
+        )
+        if key not in self.known:
+            self.known[key] = self._costs(access)
+        return self.known[key]
+
+    def _costs(self, access: Access) -> list[Cost]:
         gpu, unloading = self.gpu, _UNLOADING * (access.words - 1)
         if access.space == "shared":
             each = gpu["shared_interval"] * (1 + (access.action == "atomic"))  # loads, then stores
