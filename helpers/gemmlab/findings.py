@@ -23,6 +23,7 @@ class Kind(StrEnum):
     BYTE_COUNT = "wrong byte count"
     WRONG_PHASE = "wrong phase"
     EXITED_BLOCK = "exited block"
+    LEAK = "never freed"
     DIVERGENCE = "divergence"
     DEADLOCK = "deadlock"
     ENDLESS_LOOP = "endless loop"

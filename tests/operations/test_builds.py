@@ -39,7 +39,8 @@ def test_each_file_builds_alone(path):
     oldest, opening = oldest_capability(path)
     declared = any(stage.file == path.name for stage in gl.STAGES.values())
     only_hopper = declared or "sm_90" in opening
-    for capability in [90] if only_hopper else [c for c in CAPABILITIES if c >= oldest]:
+    capabilities = [90] if only_hopper else [c for c in CAPABILITIES if c >= oldest]
+    for capability in [100] if "sm_100a" in opening else capabilities:
         assert runtime.build(path, runtime.Device("any", capability, 1, 1, 1).arch).cubin
 
 

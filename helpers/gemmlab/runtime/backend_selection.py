@@ -31,9 +31,9 @@ def backend_name() -> str:
     return get_backend().name
 
 
-def fallback_backend() -> Backend:
-    """A simulated H100, which runs every kernel of the course."""
-    return _simulator(DEVICES["h100"])
+def fallback_backend(device: str = "h100") -> Backend:
+    """A simulated GPU. The H100 runs every kernel of the course but those that need a B200."""
+    return _simulator(DEVICES[device])
 
 
 def memory_of(name: str) -> Backend:

@@ -17,6 +17,8 @@ from .request import Defines, File, Request, request_for
 from .signature import Signature
 from .variables import DevicePointer, Variables
 
+_NEEDS_B200 = re.compile(r"'tcgen05\.[^']*' not supported|\.target sm_100a")
+
 
 class Module:
     """A compiled file, bound to a back end."""
@@ -152,12 +154,13 @@ def _compile(
 ) -> tuple[Build, Backend]:
     try:
         return compile_request(request, backend.arch, like), backend
-    except CompileError:
-        if not may_fall_back or backend.arch == fallback_backend().arch:
+    except CompileError as error:
+        fallback = fallback_backend("b200" if _NEEDS_B200.search(str(error)) else "h100")
+        if not may_fall_back or backend.arch == fallback.arch:
             raise
-    compiled = compile_request(request, fallback_backend().arch)
+    compiled = compile_request(request, fallback.arch)
     announce(
         f"{request.path.name} needs features that the {backend.device.name} lacks, "
         "so it runs on the simulator."
     )
-    return compiled, fallback_backend()
+    return compiled, fallback

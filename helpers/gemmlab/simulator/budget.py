@@ -47,6 +47,11 @@ def load_of(opcode: str) -> int:
     return next((load for start, load in _LOADS.items() if re.match(start, opcode)), 3)
 
 
+def steps_for_products(count: int) -> int:
+    """The cost of an instruction whose shape is known only when it runs."""
+    return count * 10 // _PER_STEP
+
+
 @dataclass(slots=True)
 class Effort:
     """What a batch of so many threads has done so far."""

@@ -15,6 +15,7 @@ from .machine import Machine
 from .machine.faults import Cause, Position
 from .machine.kernel import Kernel
 from .masks import NONE, Array, Mask
+from .memory.allocations import RANK_SHIFT, rank_bits
 from .ptx.flow import Block
 from .ptx.function import Function, Instruction
 from .ptx.syntax import Statement, split_operands
@@ -162,6 +163,10 @@ class Op(Instruction):
             return lambda m: np.full((1, 1, 1), m.frame.base + extra, dtype)
         if (address := self.kernel.address_of(name)) is None:
             raise self.unsupported(f"operand {text}")
+        if self.kernel.module.has_pairs and address < 1 << RANK_SHIFT:
+            # As on a GPU, so that clearing one bit of a shared address leads to the pair's leader.
+            own = np.full((1, 1, 1), address + extra)
+            return lambda m: (own | rank_bits(m.special("%cluster_ctarank"))).astype(dtype)
         return self.reader(str(address + extra), kind)
 
     def readers(self, *kinds: str) -> list[Reader]:

@@ -121,21 +121,24 @@ def after_read(m: Machine, read: Read, unsafe: Mask, reads: Array, writes: Array
         return cause
     is_running, reader = time_of(reader) == NEVER, with_time(reader, read.time)
     spot = read.place.spot(row, with_lanes=False)
+    if read.issuer is not None:
+        reader = with_time(read.issuer, read.time)
     fault = race(m, spot, ("writes", "reads"), writer, reader)
-    if is_running:
+    if is_running or read.issuer is not None:
+        until = "for its group" if is_running else "on the mbarrier of its tcgen05.commit"
         fault.kind, reading = Kind.MISSING_WAIT, m.launch.party(reader).where
         fault.text = (
             f"missing wait: this thread writes {spot} while the asynchronous "
             f"{m.launch.op_at(reader).name} at {reading} may still be reading it. "
-            "Wait for its group first."
-        )
+            f"Wait {until} first."
+        ) + ("" if is_running else mbarriers_of(m).doubt(writer))
     else:
         fault.text += mbarriers_of(m).doubt(reader) or mbarriers_of(m).doubt(writer)
     return fault
 
 
 def check_proxy_fence(m: Machine, place: Place, stamps: Array) -> None:
-    """TMA and wgmma see ordinary stores to shared memory only after a proxy fence."""
+    """TMA, wgmma and tcgen05 see ordinary stores to shared memory only after a proxy fence."""
     ordinary = stamps < BY_BARRIER
     if not some(ordinary):
         return

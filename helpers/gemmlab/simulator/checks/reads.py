@@ -14,3 +14,4 @@ class Read:
     time: int
     ended: Array | None = None  # of an asynchronous read: when each thread waited, or NEVER
     by_warpgroup: bool = False
+    issuer: int | None = None  # of a tcgen05 read, which no barrier ends. `who` is then its queue

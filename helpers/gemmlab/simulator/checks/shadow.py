@@ -209,7 +209,11 @@ class Shadow:
 
     def forget_reads(self, before: int) -> None:
         self._keep(
-            [r for r in self.reads if (r.time if r.ended is None else r.ended.max()) >= before]
+            [
+                r
+                for r in self.reads
+                if r.issuer is not None or (r.time if r.ended is None else r.ended.max()) >= before
+            ]
         )
 
     def _keep(self, reads: list[Read]) -> None:

@@ -15,6 +15,7 @@ from . import (
     matrix,
     mbarrier,
     moves,
+    tcgen05,
     tensor_maps,
     warp,
 )
@@ -34,6 +35,7 @@ __all__ = [
     "matrix",
     "mbarrier",
     "moves",
+    "tcgen05",
     "tensor_maps",
     "warp",
 ]

@@ -13,7 +13,7 @@ from ..machine import Machine
 from ..machine.addressing import in_blocks
 from ..machine.spaces import require_shared
 from ..masks import ALL, Array, expand
-from ..memory.allocations import RANK_SHIFT
+from ..memory.allocations import RANK_SHIFT, rank_bits
 from ..memory.regions import Place
 from ..memory.tensor_map import CHUNK, TensorMap
 from ..ops import Op, Reader
@@ -27,6 +27,10 @@ class Issuer:
         self.m, self.thread, self.block = m, thread, thread[0]
         self.who = self.pick(m.thread_stamps)
 
+    @property
+    def stamp(self) -> int:
+        return int(self.who.item())
+
     def value(self, read: Reader) -> int:
         return int(self.pick(read(self.m)).item())
 
@@ -38,6 +42,11 @@ class Issuer:
     def block_and_offset(self, read: Reader) -> tuple[int, int]:
         """Where an address in the cluster's shared memory leads."""
         return self.resolve(self.value(read))
+
+    def blocks_in(self, multicast: Reader) -> list[int]:
+        """The blocks whose ranks are set in a mask."""
+        ranks = self.value(multicast)
+        return [self.resolve(rank_bits(r))[0] for r in range(ranks.bit_length()) if ranks >> r & 1]
 
     def resolve(self, address: int) -> tuple[int, int]:
         if address < 1 << RANK_SHIFT:

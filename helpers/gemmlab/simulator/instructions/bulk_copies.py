@@ -15,7 +15,7 @@ from ..machine.faults import Fault
 from ..machine.groups import Groups
 from ..machine.stamps import PENDING, time_of, with_time
 from ..masks import ALL, Array, Mask, first_of, some
-from ..memory.allocations import POISON, RANK_SHIFT
+from ..memory.allocations import POISON
 from ..memory.regions import Write
 from ..memory.tensor_map import CHUNK
 from ..ops import Op, Run, instruction
@@ -35,7 +35,7 @@ class _BulkReads(Groups):
 
     def __init__(self, m: Machine) -> None:
         super().__init__(m)
-        m.on_exit = self._check_exit
+        m.on_exit.append(self._check_exit)
 
     def _check_exit(self, m: Machine) -> None:
         if some(early := self.unfinished() & ~m.running_blocks()[:, None, None]):
@@ -73,6 +73,8 @@ def _load(op: Op, describe: Callable[[Issuer], Box]) -> Run:
     op.need("mbarrier::complete_tx::bytes")
     target, barrier = op.address(op.operands[0], "shared"), op.address(op.operands[2], "shared")
     multicast = op.reader(op.operands[3], "b16") if op.take("multicast::cluster") else None
+    # In a pair, both blocks' copies may count on one block's mbarrier.
+    group = 2 if op.take("cta_group::1", "cta_group::2") == "cta_group::2" else 1
 
     def run(m: Machine) -> None:
         deliveries = []
@@ -82,10 +84,8 @@ def _load(op: Op, describe: Callable[[Issuer], Box]) -> Run:
             block, start = issuer.block_and_offset(target)
             barrier_block, offset = issuer.block_and_offset(barrier)
             if multicast:
-                targets = issuer.value(multicast)
-                ranks = [rank for rank in range(targets.bit_length()) if targets >> rank & 1]
-                blocks = [issuer.resolve(rank + 1 << RANK_SHIFT)[0] for rank in ranks]
-            elif barrier_block == block:
+                blocks = issuer.blocks_in(multicast)
+            elif barrier_block // group == block // group:
                 blocks = [block]
             else:
                 raise m.fault(
@@ -94,7 +94,8 @@ def _load(op: Op, describe: Callable[[Issuer], Box]) -> Run:
                 )
             addresses = box.shared_addresses(m, start)
             for block in blocks:
-                signal = mbarriers_of(m).find(block, offset, issuer.who)
+                signalled = block - block % group + barrier_block % group
+                signal = mbarriers_of(m).find(signalled, offset, issuer.who)
                 place = issuer.shared_place(block, addresses)
                 write = access.store_at(m, place, issuer.who, values, counted=False)
                 deliveries.append((write, signal, values.nbytes, box.tensor, start))

@@ -16,7 +16,7 @@ from .packing import on_pairs
 
 Function = Callable[..., Array]
 
-FLOATS = ("f16", "f16x2", "bf16", "bf16x2", "f32", "f64")
+FLOATS = ("f16", "f16x2", "bf16", "bf16x2", "f32", "f32x2", "f64")
 
 _EXACT: dict[str, Callable[..., rounding.Exact]] = {
     "add": lambda a, b: rounding.exact_fma(a, np.ones_like(a), b),

@@ -9,6 +9,7 @@ from ..machine import Machine
 from ..machine.addressing import locate
 from ..machine.spaces import to_shared
 from ..masks import ALL, NONE, Array, expand, first_of, simplify, split
+from ..memory.allocations import RANK_SHIFT
 from ..ops import Op, Reader, Run, instruction
 
 _MAX_COUNT = (1 << 20) - 1
@@ -29,7 +30,7 @@ def _initialise(op: Op) -> Run:
     def run(m: Machine) -> None:
         locate(m, "shared", address(m), 8, m.mask)
         active = expand(m.mask, m.shape)
-        columns = (m.blocks, address(m), count(m), m.thread_stamps)
+        columns = (m.blocks, address(m) % (1 << RANK_SHIFT), count(m), m.thread_stamps)
         rows = zip(*(expand(each, m.shape)[active].tolist() for each in columns), strict=True)
         for block, offset, arrivals, who in rows:
             if not 1 <= arrivals <= _MAX_COUNT:

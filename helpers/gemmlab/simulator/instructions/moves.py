@@ -6,7 +6,14 @@ from ..machine import Machine
 from ..machine.flags import BLOCK_SCOPE, DEVICE_SCOPE
 from ..machine.spaces import WINDOWS, to_shared
 from ..masks import Array
-from ..memory.allocations import LOCAL_WINDOW, RANK_SHIFT, SHARED_WINDOW, WINDOW_BITS
+from ..memory.allocations import (
+    LOCAL_WINDOW,
+    RANK_SHIFT,
+    SHARED_WINDOW,
+    WINDOW_BITS,
+    rank_bits,
+    rank_in,
+)
 from ..ops import Op, Run, instruction
 from ..ptx.idioms import polls_a_flag, seeds_compare_and_swap
 from ..ptx.types import DTYPES
@@ -95,7 +102,11 @@ def _store(op: Op) -> Run:
 
 @instruction("cvta")
 def _convert_address(op: Op) -> Run:
-    inward, base, kind = op.take("to"), WINDOWS.get(op.space(), 0) << WINDOW_BITS, op.type()
+    inward, space, kind = op.take("to"), op.space(), op.type()
+    base = WINDOWS.get(space, 0) << WINDOW_BITS
+    if space == "param" and kind == "u64" and op.function.definition.is_kernel:
+        upper = np.uint64(op.kernel.parameters.address >> 32 << 32)  # Triton keeps only 32 bits
+        return op.compute(lambda a: a | upper, kind, kind)
     if not base or kind == "u32":
         return op.compute(lambda a: a, kind, kind)
     if inward and base == SHARED_WINDOW << WINDOW_BITS:
@@ -119,7 +130,7 @@ def _map_to_rank(op: Op) -> Run:
     op.space()
     kind = op.type()
     keep = ~np.array(0xFF << RANK_SHIFT, DTYPES[kind])
-    return op.compute(lambda a, rank: a & keep | (rank + 1) << RANK_SHIFT, kind, kind, "u32")
+    return op.compute(lambda a, rank: a & keep | rank_bits(rank), kind, kind, "u32")
 
 
 @instruction("getctarank")
@@ -128,7 +139,7 @@ def _rank_of_address(op: Op) -> Run:
     (address,), write = op.readers(op.type()), op.writer(op.operands[0], "u32")
 
     def run(m: Machine) -> None:
-        rank = (address(m).astype(np.int32) >> RANK_SHIFT) - 1
+        rank = rank_in(address(m).astype(np.int32))
         write(m, np.where(rank < 0, m.special("%cluster_ctarank"), rank).astype(np.int32))
 
     return run

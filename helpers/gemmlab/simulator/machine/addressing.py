@@ -128,7 +128,7 @@ def _in_shared(m: Machine, address: Array, width: int, mask: Mask, span: range) 
     starts = m.shared.starts
     if span.stop > 1 << RANK_SHIFT:
         require_shared(m, address, mask)
-        if m.launch.cluster_size > 1:
+        if m.launch.cluster_size > 1 or m.launch.kernel.module.has_pairs:
             address, blocks = m.visit(address, mask)
             starts = blocks * m.shared.stride
             span = range(int(address.min()), int(address.max()) + width)

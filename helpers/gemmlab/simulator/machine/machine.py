@@ -7,7 +7,7 @@ import numpy as np
 from gemmlab.findings import Kind
 
 from ..masks import Array, Mask, expand, first_of, simplify, some, squeeze
-from ..memory.allocations import RANK_SHIFT
+from ..memory.allocations import RANK_SHIFT, rank_in
 from ..memory.marks import Mark
 from ..memory.regions import LocalRegion, SharedRegion
 from ..ptx.function import Instruction
@@ -35,7 +35,7 @@ class Machine(Batch):
         self.storing: Mark | None = None  # the unset bits of what `op` is about to store
         self.watcher: Callable[[Machine, Instruction], None] | None = None  # sees each one first
         self.after_stretch: Callable[[], None] | None = None
-        self.on_exit: Callable[[Machine], None] | None = None
+        self.on_exit: list[Callable[[Machine], None]] = []
         # For each block, the latest access to it by each warp of the other blocks of its cluster.
         self._visits = np.zeros((blocks, launch.cluster_size, launch.warps), np.int64)
         self._specials: dict[str, Array] = {}
@@ -61,7 +61,7 @@ class Machine(Batch):
 
     def resolve_ranks(self, address: Array, mask: Mask) -> tuple[Array, Array]:
         """Split shared addresses of the cluster into offsets and blocks of this batch."""
-        size, rank = self.launch.cluster_size, (address >> RANK_SHIFT) - 1
+        size, rank = self.launch.cluster_size, rank_in(address)
         if some(outside := mask & (rank >= size)):
             raise self.fault(
                 Kind.OUT_OF_BOUNDS,
@@ -88,8 +88,8 @@ class Machine(Batch):
         self.clocks.judge_writes()
         self.launch.progress += 1
         self.alive = simplify(self.alive & ~self.mask)
-        if self.on_exit:
-            self.on_exit(self)
+        for check in self.on_exit:
+            check(self)
         if self.launch.cluster_size > 1:
             known = self.clocks.known[..., : self.launch.warps].max(1)
             unfinished = (self._visits != 0) & (time_of(self._visits) >= known)

@@ -3,6 +3,7 @@
 import itertools
 import mmap
 import weakref
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from .. import budget
 
 WINDOW_BITS = 36
 SHARED_WINDOW, LOCAL_WINDOW, CODE_WINDOW = 1, 2, 3
-RANK_SHIFT = 24  # a shared address holds 1 + the rank of a block of the cluster here; 0 is "own"
+RANK_SHIFT = 24  # above this, a shared address may name a block of the cluster; 0 is "own"
+_NAMES_A_BLOCK = 16  # beside the rank, whose own bits stay as on a GPU
 SHARED_START = 1024  # the hardware keeps the first kilobyte for itself
 RESERVED_SHARED = 256, 768  # the part of that which CUDA's headers may use
 POISON = 0xFF  # NaN in every floating type
@@ -80,3 +82,17 @@ def _untouched(nbytes: int) -> np.ndarray:
 
 def allocation_in(window: int) -> Allocation | None:
     return _allocations.get(window)
+
+
+Rank = TypeVar("Rank", int, np.ndarray)
+
+
+def rank_bits(rank: Rank) -> Rank:
+    """What makes a shared address one in the block of this rank."""
+    return (rank | _NAMES_A_BLOCK) << RANK_SHIFT
+
+
+def rank_in(address: np.ndarray) -> np.ndarray:
+    """The rank of the block that a shared address names, or -1 for the thread's own."""
+    bits = address >> RANK_SHIFT
+    return np.where(bits > 0, bits & ~_NAMES_A_BLOCK, -1)

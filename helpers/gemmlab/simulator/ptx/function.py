@@ -19,7 +19,7 @@ from .types import DTYPES, align_up
 
 _REGISTER = re.compile(r"%[\w$]+")
 _FIRST_OPERAND = re.compile(r"\s*(\{[^}]*\}[^,]*|[^,\[(]*)")
-_ONLY_READS = re.compile(r"(bar|barrier)\.(?!.*red)|brx|call|nanosleep")
+_ONLY_READS = re.compile(r"(bar|barrier)\.(?!.*red)|brx|call|nanosleep|tcgen05\.dealloc")
 _MAX_LIVENESS_BITS = 1 << 30
 _CHECKPOINT = 64  # liveness is kept at every so many instructions of a long block
 _WIDTHS = {"pred": 0, "b128": 16}  # a predicate has no bytes

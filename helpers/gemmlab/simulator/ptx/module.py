@@ -50,6 +50,7 @@ class Module:
         text = _COMMENT.sub("", _INLINE_ASSEMBLY.sub(".asm;", FILE_DIRECTIVE.sub("", code)))
         target = re.search(r"\.target\s+sm_(\d+)", text)
         self.target = int(target[1]) if target else 0  # 90 means compute capability 9.0
+        self.has_pairs = ".cta_group::2" in text
         self.definitions: dict[str, Definition] = {}
         self.variables: list[Variable] = []
         position = 0

@@ -16,6 +16,7 @@ DTYPES: dict[str, np.dtype] = {
 }
 DTYPES |= {"pred": np.dtype(bool), "bf16": np.dtype(ml_dtypes.bfloat16)}
 DTYPES |= dict.fromkeys(("tf32", "f16x2", "bf16x2", "s16x2", "u16x2"), DTYPES["b32"])
+DTYPES["f32x2"] = DTYPES["b64"]
 DTYPES |= dict.fromkeys(("e4m3x2", "e5m2x2"), DTYPES["b16"])
 
 

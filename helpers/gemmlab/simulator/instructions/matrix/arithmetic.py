@@ -45,6 +45,17 @@ def multiply_add(a: np.ndarray, b: np.ndarray, c: np.ndarray, saturate: bool) ->
             part = slice(start, start + step)
             total = _aligned_sum(a[part], b[part], c[part])
             d[part] = _toward_zero(total) if d.dtype == np.float32 else total
+    return _canonical(d)
+
+
+def exact_multiply_add(a: np.ndarray, b: np.ndarray, c: np.ndarray) -> np.ndarray:
+    """What is assumed for Blackwell's 8-bit and 4-bit floats: only the total loses bits."""
+    total = a.astype(np.float64) @ b.astype(np.float64) + c
+    return _canonical((_toward_zero(total) if c.dtype == np.float32 else total).astype(c.dtype))
+
+
+def _canonical(d: np.ndarray) -> np.ndarray:
+    with np.errstate(all="ignore"):
         d += 0  # a zero result is never negative
     d.view(f"i{d.itemsize}")[np.isnan(d)] = 2 ** (8 * d.itemsize - 1) - 1  # the GPU's one NaN
     return d

@@ -56,7 +56,7 @@ class SharedOperand:
             )
         except Fault as fault:
             if fault.kind in (Kind.OUT_OF_BOUNDS, Kind.UNINITIALISED):
-                fault.postscript = _doubt(m, _as_reader(m, descriptor))
+                fault.postscript = doubt(m, _as_reader(m, descriptor))
             raise
         chunks = of_running_warps(m, chunks)
         if self._k_major:
@@ -64,27 +64,41 @@ class SharedOperand:
         return chunks.reshape(-1, 2 * count, self._extent).transpose(0, 2, 1)
 
     def _addresses(self, descriptor: np.ndarray, chunks: np.ndarray) -> np.ndarray:
-        """Memory holds atoms of 8 rows, each row as wide as the swizzle."""
-        start, leading, stride = ((descriptor >> bit & 0x3FFF) * CHUNK for bit in (0, 16, 32))
-        base_offset = descriptor >> 49 & 7
-        row_bytes = _ROW_BYTES_OF_MODE[descriptor >> 62 & 3]
-        row_chunks = row_bytes // CHUNK
-
         row, chunk = np.divmod(chunks, 2 if self._k_major else self._extent // 8)
-        down, across = stride, leading
-        if not self._k_major:  # without a swizzle, the two offsets trade places
-            plain = row_chunks == 1
-            down, across = np.where(plain, leading, stride), np.where(plain, stride, leading)
-        address = start + row // 8 * down + chunk // row_chunks * across
-        address = address + row % 8 * row_bytes + chunk % row_chunks * CHUNK
-        return address ^ (address // 128 - base_offset) % row_chunks * CHUNK
+        row_bytes = _ROW_BYTES_OF_MODE[descriptor >> 62 & 3]
+        return chunk_addresses(descriptor, row_bytes, row, chunk, self._k_major)
+
+
+def chunk_addresses(
+    descriptor: np.ndarray | int,
+    row_bytes: np.ndarray | int,
+    row: np.ndarray,
+    chunk: np.ndarray,
+    k_major: bool,
+    unit: int = CHUNK,
+) -> np.ndarray:
+    """Memory holds atoms of 8 rows, each row as wide as the swizzle, or of 4 if it moves pairs."""
+    start, leading, stride = ((descriptor >> bit & 0x3FFF) * CHUNK for bit in (0, 16, 32))
+    base_offset = descriptor >> 49 & 7
+    row_chunks, rows = row_bytes // CHUNK, 128 // unit
+
+    down, across = stride, leading
+    if not k_major:  # without a swizzle, the two offsets trade places
+        plain = row_chunks == 1
+        down, across = np.where(plain, leading, stride), np.where(plain, stride, leading)
+    address = start + row // rows * down + chunk // row_chunks * across
+    address = address + row % rows * row_bytes + chunk % row_chunks * CHUNK
+    return address ^ (address // 128 - base_offset) % (row_bytes // unit) * unit
 
 
 def _as_reader(m: Machine, descriptors: np.ndarray) -> Side:
     descriptor = first_warp(m, descriptors)[1]
-    start, leading, stride = ((descriptor >> bit & 0x3FFF) * CHUNK for bit in (0, 16, 32))
     mode = descriptor >> 62 & 3
-    swizzle = int(_ROW_BYTES_OF_MODE[mode]) if mode else 0
+    return describe(m, descriptor, int(_ROW_BYTES_OF_MODE[mode]) if mode else 0)
+
+
+def describe(m: Machine, descriptor: int, swizzle: int) -> Side:
+    start, leading, stride = ((descriptor >> bit & 0x3FFF) * CHUNK for bit in (0, 16, 32))
     text = (
         f"start address {start}, leading byte offset {leading}, stride byte offset {stride}, "
         + (f"{swizzle}-byte swizzle" if swizzle else "no swizzle")
@@ -92,7 +106,7 @@ def _as_reader(m: Machine, descriptors: np.ndarray) -> Side:
     return Side(m.op, swizzle, start - 128 * (descriptor >> 49 & 7), text)
 
 
-def _doubt(m: Machine, reader: Side) -> str:
+def doubt(m: Machine, reader: Side) -> str:
     arrays = ", ".join(f"{name} at {at}" for at, end, name in m.shared.variables if at < end)
     return (
         f"The descriptor says: {reader.descriptor}. Its fields count 16 bytes at a time, and the "
