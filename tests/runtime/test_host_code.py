@@ -64,6 +64,16 @@ FALLBACKS = {
     "constexpr int f(int) { return oops; }\n#define VALUE f(0)",
     "an inner name": "const int N = 1;\nnamespace a { const int N = oops;\n"
     "__device__ int f() { return N; } }\n#define VALUE a::f()",
+    "a second name": "const int N = 1;\nnamespace a { const int M = oops, N = 2;\n"
+    "__device__ int f() { return N; } }\n#define VALUE a::f()",
+    "an enumerator": "const int N = 1;\nnamespace a { enum { M = oops, N };\n"
+    "__device__ int f() { return N; } }\n#define VALUE a::f()",
+    "a variable template": "template <int> const int N = 1;\n"
+    "namespace a { template <int> const int N = oops;\n"
+    "__device__ int f() { return N<0>; } }\n#define VALUE a::f()",
+    "a member's special value": "template <int> struct S { static const int v; };\n"
+    "template <int I> const int S<I>::v = 1;\ntemplate <> const int S<2>::v = oops;\n"
+    "#define VALUE S<2>::v",
     "a host helper": "int f() { return oops; }\nint g() { return f(); }\n#define VALUE g()",
     "an alias": "struct S { oops x; };\nusing T = S;\n#define VALUE sizeof(T)",
 }
@@ -138,9 +148,11 @@ def test_a_header_that_was_missing_is_used_once_it_is_there(cuda_file, place):
     assert (stored(after), stored(after, "times<2>")) == (5, 10)
 
 
-def test_a_header_that_is_only_named_after_a_host_library_is_kept(cuda_file):
-    cuda_file("#define VALUE 5", "cublas_utils.h")
-    path = cuda_file('#include "cublas_utils.h"' + DEFAULT_VALUE + STORE + MAIN)
+@pytest.mark.parametrize("name", ["cublas_utils.h", "math.h"])
+def test_a_header_that_is_only_named_after_a_library_is_kept(cuda_file, name):
+    cuda_file("#pragma once\n#include <math.h>\n#define VALUE int(M_PI + 2)", name)
+    cuda_file(f'#include "{name}"', "all.h")
+    path = cuda_file('#include "all.h"' + DEFAULT_VALUE + STORE + MAIN)
     assert stored(gl.load(path)) == 5
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from .nvrtc import Include
 from .request import Request
 from .sources import code_of, first_file, header_names, read_sources, text_of
+from .std_headers import STD_HEADERS
 
 Inputs = dict[str, bytes | None]  # what is at each path; see `state_of`
 
@@ -46,6 +47,8 @@ class Dependencies:
         self._copied: dict[str, str] = {}  # each header that is given as a copy, by its names
         self.inputs: Inputs = dict(self._guess())
         self.sources = list(self.inputs)  # those of the inputs that are code
+        # A project's own "math.h" would lose to ours, which is in memory.
+        self._namesakes = {Path(file).name for file in self.sources} & STD_HEADERS.keys()
 
     def contents(self) -> dict[str, bytes]:
         """The sources, by their real paths."""
@@ -69,11 +72,14 @@ class Dependencies:
         """What the compiler is to read in the place of this file, if it cannot read the file."""
         contents = self.inputs.get(path) or b""
         real = os.path.realpath(path) if self._edited else path
-        if not (real in self._edited or self._ambiguous or contents.startswith(codecs.BOM_UTF8)):
+        may_clash = self._ambiguous or self._namesakes
+        if not (real in self._edited or may_clash or contents.startswith(codecs.BOM_UTF8)):
             return None
 
         def in_full(found: re.Match[str]) -> str:
-            meant = found[2] in self._ambiguous and first_file(found[2], self._searched(path))
+            is_own = found[2] in self._namesakes and found[0].endswith('"')
+            clashes = is_own or found[2] in self._ambiguous
+            meant = clashes and first_file(found[2], self._searched(path))
             return f'{found[1]}"{meant}"' if meant else found[0]
 
         text = _INCLUDE.sub(in_full, self._edited.get(real) or text_of(contents))

@@ -166,7 +166,8 @@ class Adaptation:
             if cuts and (shorter := without(cuts, text, expanded[file])) != text:
                 self.edits[file], has_changed = (_digest(sources[file]), shorter), True
                 for cut in cuts:
-                    self.removed.setdefault(cut.name, _cause(cut.line, places[file]))
+                    for name in cut.name, *cut.other_names:
+                        self.removed.setdefault(name, _cause(cut.line, places[file]))
         return has_changed
 
 

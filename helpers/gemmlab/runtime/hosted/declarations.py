@@ -18,10 +18,12 @@ _ATTRIBUTE = re.compile(
 )
 _SCOPES = ("namespace_definition", "linkage_specification")
 _CLASSES = ("struct_specifier", "class_specifier", "union_specifier")
+_ALIASES = ("type_definition", "alias_declaration")
 _DECLARATIONS = (
     *_CLASSES,
+    *_ALIASES,
     *("declaration", "field_declaration", "friend_declaration", "enum_specifier"),
-    *("type_definition", "alias_declaration", "using_declaration", "namespace_alias_definition"),
+    *("using_declaration", "namespace_alias_definition"),
     *("template_instantiation", "concept_definition", "expression_statement"),
     "static_assert_declaration",
 )
@@ -37,6 +39,7 @@ class Cut:
     end: Point
     replacement: bytes
     is_function: bool
+    other_names: tuple[str, ...] = ()  # as in `int a, b;`
 
 
 def host_declarations(lines: list[bytes], errors: Iterable[int]) -> list[Cut]:
@@ -111,10 +114,13 @@ class _Finder:
                 return [Cut(name, line, body.start_point, body.end_point, b"", False)]
             if inner.type not in _CLASSES and b"=" in (inner.text or b""):
                 return []
-        placeholder = _placeholder(inner, name) if node is inner else ""
-        return [
-            Cut(name, line, self._start(node), node.end_point, f"{placeholder};".encode(), False)
-        ]
+        if node is not inner and _is_members_number(inner):  # likewise
+            return []
+        placeholders = _placeholders(node)
+        is_outermost = node.parent is not None and node.parent.type == "translation_unit"
+        rest = ";" if is_outermost else "".join(placeholders.values()) + ";"
+        start, end = self._start(node), node.end_point
+        return [Cut(name, line, start, end, rest.encode(), False, tuple(placeholders))]
 
     def _is_host_array(self, node: Node) -> bool:
         """Whether this is an array with no values. `_declaration` keeps those of the device."""
@@ -151,15 +157,35 @@ def _past_templates(node: Node) -> Node:
     return node
 
 
-def _placeholder(node: Node, name: str) -> str:
-    """Something that cannot be used, to keep hiding whatever has this name in an outer scope."""
-    if not name.isidentifier() or (node.parent and node.parent.type == "translation_unit"):
-        return ""
-    if node.type in ("declaration", "field_declaration"):
-        is_function = any(part.type == "function_declarator" for part in _declared(node))
-        return "" if is_function else f"static void {name}() = delete"
-    is_type = node.type in ("alias_declaration", "type_definition")
-    return f"struct {name}" if is_type or node.child_by_field_name("body") else ""
+def _placeholders(node: Node) -> dict[str, str]:
+    """For each name declared, something that cannot be used, to hide an outer scope's namesake."""
+    inner = _past_templates(node)
+    values, types = _enumerators(inner.child_by_field_name("type") or inner), []
+    if inner.type in ("declaration", "field_declaration"):
+        values += [
+            each
+            for each in inner.children_by_field_name("declarator")
+            if all(part.type != "function_declarator" for part in _declared(each))
+        ]
+    elif node is inner and (node.type in _ALIASES or node.child_by_field_name("body")):
+        types = node.children_by_field_name("declarator") or [node]
+    texts = {name: f"static void {name}() = delete;" for name in map(_name, values)}
+    texts |= {name: f"struct {name};" for name in map(_name, types)}
+    return {name: text for name, text in texts.items() if name.isidentifier()}
+
+
+def _enumerators(kind: Node) -> list[Node]:
+    """Those that this type declares in the scope around it."""
+    body = kind.child_by_field_name("body")
+    is_scoped = any(part.type in ("class", "struct") for part in kind.children)
+    return body.named_children if body and kind.type == "enum_specifier" and not is_scoped else []
+
+
+def _is_members_number(node: Node) -> bool:
+    """Whether this is like `int S<2>::size = 4`."""
+    kind, parts = node.child_by_field_name("type"), [part.type for part in _declared(node)]
+    is_number = kind is not None and kind.type in ("primitive_type", "sized_type_specifier")
+    return is_number and parts[1:3] == ["init_declarator", "qualified_identifier"]
 
 
 def _is_member(node: Node) -> bool:

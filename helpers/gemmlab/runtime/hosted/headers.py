@@ -13,8 +13,8 @@ _TORCH = STD.with_name("cuda_host_torch.h")
 
 _STANDARD = re.compile(
     r"[a-z_]+|(sys|bits|linux)/.*|\w+intrin\.h|(complex|ctype|dirent|dlfcn|errno|fcntl|fenv|getopt"
-    r"|inttypes|locale|malloc|memory|omp|pthread|sched|setjmp|signal|std\w+|strings?|time|unistd"
-    r"|wchar)\.h"
+    r"|inttypes|locale|malloc|memory|omp|pthread|sched|setjmp|signal|strings?|time|unistd|wchar"
+    r"|std(align|arg|atomic|bool|noreturn))\.h"
 )
 _PYTORCH = re.compile(r"(torch|ATen|c10|THC)/.*")
 # These are left out even where they are installed.
