@@ -206,7 +206,8 @@ def test_warnings_are_shown_once(cuda_file, capsys):
 
 def test_the_lessons_kernels_have_no_warnings():
     for path in (runtime.course_folder("kernels") / "lessons").glob("*.cu"):
-        assert not runtime.build(path, "sm_90a").warnings
+        arch = "sm_100a" if path.name.startswith("tcgen05") else "sm_90a"
+        assert not runtime.build(path, arch).warnings
 
 
 @pytest.mark.gpu
