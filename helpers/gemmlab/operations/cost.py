@@ -85,6 +85,8 @@ def work_of(choice: Choice, peak: float, device: Device) -> Work:
     a_run, b_run = (max(bk if x.k_major else side, 32 / size) for x, side in ((a, rows), (b, cols)))
     out_size = (accumulator(product.type) if slices > 1 else product.d.dtype).itemsize
     written = slices * m * n * out_size
+    # An element that the reduction stores by itself takes a whole sector.
+    reduced = written + m * n * (product.d.dtype.itemsize if product.d.rows_aligned(1) else 32)
     packed = sum(x.view.nbytes * (2 + x.split) for x in (a, b) if x.packed)
     return Work(
         *(waves - saved, blocks, last, warps, ceil_div(min(choice.k_per_slice, k), bk)),
@@ -96,7 +98,7 @@ def work_of(choice: Choice, peak: float, device: Device) -> Work:
         stored=rows * cols * out_size,
         lone_stores=rows * cols * (slices == 1 and not product.d.rows_aligned(1)),
         memory_bytes=(m + n) * k * size + written,
-        other_bytes=packed + (slices > 1) * (written + product.d.nbytes),
+        other_bytes=packed + (slices > 1) * reduced,
         packs=packed > 0,
         slices=slices * (slices > 1 or saved > 0),
         summed=bool(product.sums) * bk * size / 128,

@@ -75,7 +75,7 @@ class Hopper(Stage):
         settings, (bm, bn, bk), _, _, cluster = choice.configuration
         size, rows, cols = product.a.dtype.itemsize, min(bm, product.m), min(bn, product.n)
         width, parts = bn if b.k_major else round_up(bn, LINE // size), 1 + b.split
-        is_ragged = settings["TMA_STORE"] == DIRECT_STORE and not product.stores_vectors
+        together = 2 if product.stores_vectors or work.slices else 1  # elements in a direct store
         # The next kernel starts early only on SMs that are free, and never after a reduction.
         busy_share = min(1, work.all_steps / max(1, work.steps) / device.sm_count)
         # The running blocks cover a patch of tiles, whose rows and columns each share their loads.
@@ -87,7 +87,7 @@ class Hopper(Stage):
             loaded=(bm + width * parts) * bk * size,
             runs=0,
             l2_bytes=(rows + min(width, product.n) * parts / cluster) * bk * size,
-            lone_stores=rows * cols if is_ragged and not work.slices else work.lone_stores,
+            lone_stores=rows * cols / together * (settings["TMA_STORE"] == DIRECT_STORE),
             staged_rows=rows * (settings["TMA_STORE"] == ROW_STORE),
             summed=work.summed * bm / 64,
             detoured=(b.split or (size == 4 and not a.k_major)) * bk * size / LINE,
