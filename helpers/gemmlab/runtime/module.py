@@ -155,12 +155,21 @@ def _compile(
     try:
         return compile_request(request, backend.arch, like), backend
     except CompileError as error:
-        fallback = fallback_backend("b200" if _NEEDS_B200.search(str(error)) else "h100")
-        if not may_fall_back or backend.arch == fallback.arch:
+        if not may_fall_back:
             raise
-    compiled = compile_request(request, fallback.arch)
-    announce(
-        f"{request.path.name} needs features that the {backend.device.name} lacks, "
-        "so it runs on the simulator."
-    )
-    return compiled, fallback
+        errors = {backend.arch: error}
+    for fallback in fallback_backend(), fallback_backend("b200"):
+        if fallback.arch not in errors:
+            try:
+                compiled = compile_request(request, fallback.arch)
+            except CompileError as error:
+                errors[fallback.arch] = error
+            else:
+                announce(
+                    f"{request.path.name} needs features that the {backend.device.name} lacks, "
+                    "so it runs on the simulator."
+                )
+                return compiled, fallback
+        if not _NEEDS_B200.search(str(errors[fallback.arch])):
+            break
+    raise errors[fallback.arch]

@@ -191,6 +191,12 @@ BUGS = {
         Kind.INVALID_OPERAND,
         "A type is 2",
     ),
+    "one block's commit in a pair": (
+        "pair",
+        {"commit_to_both(finished)": "commit(finished)"},
+        Kind.INVALID_OPERAND,
+        "same cta_group",
+    ),
     "a pair with no cluster": (
         "pair",
         {"__cluster_dims__(2)": ""},
@@ -241,8 +247,16 @@ def test_sanitize_goes_past_the_first_bug():
 @pytest.mark.parametrize("device", ["t4", "h100", "rtx5090"])
 def test_other_gpus_hand_tcgen05_to_a_simulated_b200(device):
     with runtime.simulating(runtime.DEVICES[device]):
-        assert gl.load("tcgen05_once.cu").backend.device.name == "B200"
+        assert gl.load("tcgen05_pair.cu").backend.device.name == "B200"
         run("once")
+
+
+@pytest.mark.parametrize("device", ["h100", "b200"])
+def test_a_mistake_in_tcgen05_is_not_blamed_on_the_gpu(device):
+    mistake = {FREE: STORE.replace("x1", "x2").replace("ADDRESS", "sums")}
+    with runtime.simulating(runtime.DEVICES[device]), pytest.raises(gl.CompileError) as caught:
+        run("once", mistake)
+    assert "tcgen05.st" in str(caught.value) and "sm_90a" not in str(caught.value)
 
 
 def test_no_time_is_estimated():

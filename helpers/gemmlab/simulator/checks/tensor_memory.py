@@ -65,6 +65,7 @@ class _Block:
 class TensorMemory:
     def __init__(self, m: Machine) -> None:
         self.m = m
+        self.group = 0  # how many blocks act together, once an instruction has said
         self._blocks: dict[int, _Block] = defaultdict(_Block)
         self._queues = np.zeros(MAX_SLOTS, np.int64)  # by warp, its queue's slot in the clocks
         self._pending: dict[tuple[str, int], list[Callable[[], None]]] = defaultdict(list)

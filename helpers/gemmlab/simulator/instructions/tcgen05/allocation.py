@@ -34,12 +34,13 @@ def _allocate(op: Op) -> Run:
 
 @instruction("tcgen05.dealloc")
 def _free(op: Op) -> Run:
-    take_group(op)
+    group = take_group(op)
     by_whole_warps(op)
     address, columns = (op.reader(text, "u32") for text in op.operands)
 
     def run(m: Machine) -> None:
         for block, _, who, start, count in warps(m, address, columns):
+            blocks_of(m, block, group)
             _check_count(m, count)
             tensor_memory_of(m).free(block, start, count, who)
 

@@ -74,7 +74,7 @@ def _mark_unwritten(m: Machine, unwritten: Array) -> None:
 
     def blame(users: Mask, fate: str) -> None:
         load.text = (
-            "uninitialised tensor memory: this reads cells that nothing has written, and the value "
+            "uninitialised tensor memory: this reads cells that nothing has written"
             f"{fate}. Is the address wrong, or a wait on the mbarrier of tcgen05.commit missing?"
         ) + mbarriers_of(m).doubt(first_of(users, m.thread_stamps)[0])
         m.report(load)

@@ -28,6 +28,15 @@ def take_group(op: Op) -> int:
 
 
 def blocks_of(m: Machine, block: int, group: int) -> range:
+    """The blocks for which a thread of this one acts."""
+    memory = tensor_memory_of(m)
+    if memory.group not in (0, group):
+        raise invalid(
+            m,
+            f"a kernel's tcgen05 instructions must all have the same cta_group, but this has "
+            f"{group} and an earlier one {memory.group}",
+        )
+    memory.group = group
     if m.launch.cluster_size % group:
         raise m.fault(
             Kind.INVALID_OPERAND,
