@@ -187,4 +187,6 @@ LESSONS = [
 @cache
 def subjects():
     exercises = sorted((runtime.course_folder("notebooks") / "exercises").glob("*.py"))
+    # Blackwell's bugs are put in one by one, in tests/simulator/blackwell.
+    exercises = [path for path in exercises if "tcgen05" not in path.read_text("utf-8")]
     return {subject.name: subject for subject in [*map(Solution, exercises), *LESSONS]}

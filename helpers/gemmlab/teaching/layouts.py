@@ -1,16 +1,31 @@
 """Which lane holds which element of a matrix instruction's operand."""
 
 import os
+import re
 from typing import Any
 
 import numpy as np
 from matplotlib.patches import Patch
 
-from gemmlab.simulator.instructions.matrix.fragments import WARP, fragment
+from gemmlab.simulator.instructions.matrix.fragments import WARP, Fragment, fragment
+from gemmlab.simulator.instructions.tcgen05.layouts import MOVE_SHAPES, moved_cells
 from gemmlab.teaching.draw.shapes import TINTS, box, cells, number_sides
 from gemmlab.teaching.style import Picture, new_figure, styled
+from gemmlab.teaching.tensor_memory import AccumulatorLayout
 
 _LABELLED_COLUMNS = 32  # in a wider picture the numbers would be too small to read
+_MOVE = re.compile(r"tcgen05\.(?:ld|st)\.(32x32b|16x64b|16x128b|16x256b)\.x(1|2|4|8|16|32)")
+_ACCUMULATOR = re.compile(r"tcgen05\.mma(?:\.cta_group::([12]))?\.m(\d+)n(\d+)")
+
+
+def _moved(instruction: str) -> Fragment:
+    """Its rows are lanes of tensor memory."""
+    if not (found := _MOVE.fullmatch(instruction)):
+        raise ValueError(
+            f"no layout is known for {instruction!r}. Names for tcgen05 are like "
+            "tcgen05.ld.16x256b.x2, tcgen05.mma.m64n32 and tcgen05.mma.cta_group::2.m256n128"
+        )
+    return Fragment(*moved_cells(found[1], MOVE_SHAPES[found[1]] * int(found[2])), 1)
 
 
 class Layout:
@@ -20,15 +35,16 @@ class Layout:
     """
 
     def __init__(self, instruction: str, operand: str, lane: int | None) -> None:
-        self._fragment = fragment(instruction, operand)
+        is_move = instruction.startswith("tcgen05")
+        self._fragment = _moved(instruction) if is_move else fragment(instruction, operand)
         self.thread, self.element = self._fragment.holders()
         threads = len(self._fragment.rows)
-        self._holder = "lane" if threads == WARP else "thread"
+        self._holder = "lane" if threads == WARP and not is_move else "thread"
         if lane is not None and not 0 <= lane < threads:
             raise ValueError(f"lane must be from 0 to {threads - 1}, not {lane}")
         self._lane = lane
         self._stacked = "matrix" in instruction
-        what = instruction if self._stacked else f"{operand} of {instruction}"
+        what = instruction if self._stacked or is_move else f"{operand} of {instruction}"
         self.title = "{} ({}×{})".format(what, *self.thread.shape)
 
     def held_by(self, lane: int) -> list[tuple[int, int]]:
@@ -51,7 +67,7 @@ class Layout:
     @styled()
     def picture(self) -> Picture:
         """Each cell names its holder. Colours tell registers apart, or a warpgroup's warps."""
-        by_warp = self._holder == "thread"
+        by_warp = len(self._fragment.rows) > WARP
         group = self.thread // WARP if by_warp else self.element // self._fragment.per_register
         rows, columns = self.thread.shape
         labelled = columns <= _LABELLED_COLUMNS
@@ -109,9 +125,16 @@ class Layout:
         return data, metadata
 
 
-def layout(instruction: str, operand: str = "D", *, lane: int | None = None) -> Layout:
+def layout(
+    instruction: str, operand: str = "D", *, lane: int | None = None
+) -> Layout | AccumulatorLayout:
     """The layout of operand "A", "B", "C" or "D" of an instruction such as "mma.m8n8k4.f64".
 
-    The picture outlines the elements of `lane`.
+    The picture outlines the elements of `lane`. For "tcgen05.mma.m128n64" and the like, it shows
+    where D lies in tensor memory.
     """
+    if found := _ACCUMULATOR.fullmatch(instruction):
+        if operand not in ("C", "D") or lane is not None:
+            raise ValueError("no thread holds an operand of tcgen05.mma: ask for D, with no lane")
+        return AccumulatorLayout(int(found[2]), int(found[3]), int(found[1] or 1))
     return Layout(instruction, operand, lane)

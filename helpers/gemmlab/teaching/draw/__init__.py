@@ -1,5 +1,6 @@
 """Pictures that follow their parameters. Each function returns a `Picture`."""
 
+from gemmlab.teaching.draw.blackwell import descriptor, tensor_memory
 from gemmlab.teaching.draw.memory import banks, sectors, swizzle
 from gemmlab.teaching.draw.schedules import pipeline, waves
 from gemmlab.teaching.draw.tiling import block_order, hierarchy, product, split_k
@@ -8,6 +9,7 @@ from gemmlab.teaching.draw.values import formats, graph, matrices, wrong_element
 __all__ = [
     "banks",
     "block_order",
+    "descriptor",
     "formats",
     "graph",
     "hierarchy",
@@ -17,6 +19,7 @@ __all__ = [
     "sectors",
     "split_k",
     "swizzle",
+    "tensor_memory",
     "waves",
     "wrong_elements",
 ]
