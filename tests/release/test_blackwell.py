@@ -91,6 +91,7 @@ def descriptor(array, box, swizzle=128):
         ("fp16", "fp32", "nt", (128, 128, 64), 4, "cta_group::1.kind::f16 32x32b"),
         ("fp16", "fp32", "nn", (64, 64, 32), 4, "kind::f16 16x"),
         ("fp16", "fp16", "tn", (128, 32, 16), 4, "kind::f16 pack::16b"),
+        ("fp16", "fp32", "nt", (128, 32, 16), 4, "kind::f16"),
         ("bf16", "fp32", "tt", (128, 256, 32), 8, "kind::f16"),
         ("bf16", "fp32", "nn", (256, 16, 64), 4, "kind::f16"),
         ("fp32", "fp32", "nt", (128, 64, 32), 4, "kind::tf32"),
@@ -265,7 +266,7 @@ def test_cute_nvfp4(load_cute, blocks):
 def forms_in(modules):
     """Their opcodes. PTX has two names for NVFP4's scales."""
     ptx = "".join(module.ptx for module in modules).replace("block16", "scale_vec::4X")
-    return set(re.findall(r"tcgen05\.[\w.:]+|cp\.async[\w.:]+cta_group::2", ptx))
+    return set(re.findall(r"tcgen05\.(?!cuh)[\w.:]+|cp\.async[\w.:]+cta_group::2", ptx))
 
 
 def test_the_lesson_uses_only_confirmed_forms(load_cute):

@@ -215,9 +215,25 @@ def test_a_broken_kernel_is_named(bug):
     assert caught.value.finding.label.startswith("tcgen05")
 
 
-def test_a_swizzle_that_disagrees_with_its_tile_is_named():
-    with pytest.raises(AssertionError, match=r"(?s)128-byte swizzle.*tcgen05.mma.*64-byte swizzle"):
-        run("plain", {"(a_tile + byte)": "(a_tile + byte, SWIZZLE_64)"})
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("a_tile + byte", ", SWIZZLE_64", "128-byte swizzle.*tcgen05.mma.*64-byte swizzle"),
+        ("a_tile + byte", ", SWIZZLE_128, 512", "against the tile.*stride byte offset 512"),
+        ("f16_product(BM, BN)", " | 1 << 16", "gets B transposed"),
+        ("f16_product(BM, BN)", " | 1 << 7 | 1 << 10", "a tile of f16.*reads bf16"),
+    ],
+)
+def test_a_descriptor_that_disagrees_with_its_tile_is_named(old, new, words):
+    with pytest.raises(AssertionError, match=words):
+        run("plain", {old: old + new})
+
+
+def test_a_thread_stores_32_bytes_at_once():
+    values = ", ".join(f'"f"(values[{i}])' for i in range(8))
+    store = "st.global.v8.f32 [%0], {%1, %2, %3, %4, %5, %6, %7, %8};"
+    loop = "for (int i = 0; i < 8; ++i) d[row * N + column + i] = values[i];"
+    run("once", {loop: f'asm volatile("{store}" ::"l"(d + row * N + column), {values});'})
 
 
 STORE = 'asm volatile("tcgen05.st.sync.aligned.32x32b.x1.b32 [%0], {%1};" ::"r"(ADDRESS), "r"(0));'

@@ -104,7 +104,7 @@ def _load(op: Op, describe: Callable[[Issuer], Box]) -> Run:
             stamp = mbarriers_of(m).vouch(signal, m.clocks.advance())
             restamp(write, np.full_like(write.stamp, stamp))
             if tensor:
-                m.launch.samples.note_box(time_of(stamp), tensor.swizzle, start)
+                m.launch.samples.note_box(time_of(stamp), tensor.swizzle, start, tensor.element)
             mbarriers_of(m).deliver(signal, nbytes)
         shadow_of(m.shared).skip_judging(m)
 

@@ -54,7 +54,7 @@ def _memory_operand(op: Op, text: str) -> tuple[str, bool]:
     """The space to look in, and whether it is data rather than parameters or constants."""
     is_data = "const" not in op.modifiers
     space = op.space()
-    op.ignore(*_CACHE_OPERATORS, "v2", "v4")
+    op.ignore(*_CACHE_OPERATORS, "v2", "v4", "v8")
     op.ignore_cache_hints()
     if space != "param":
         return space, is_data

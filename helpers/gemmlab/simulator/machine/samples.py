@@ -23,6 +23,7 @@ class Side:
     swizzle: int | None = None  # in bytes, if a tensor map or a descriptor states it
     address: int = 0  # where that swizzle starts
     descriptor: str = ""
+    element: str = ""  # if a tensor map or an instruction descriptor states it
 
     def __str__(self) -> str:
         names = {"cp.async.bulk": "TMA copy", "st": "store", "wgmma.mma_async": "wgmma"}
@@ -44,6 +45,11 @@ class Route:
         writer, reader = self.writer, self.reader
         if not writer or None in (writer.swizzle, reader.swizzle):
             return None
+        if {writer.element, reader.element} == {"f16", "bf16"}:
+            return (
+                f"{writer} writes a tile of {writer.element}, as its tensor map says, but "
+                f"{reader} reads {reader.element}, as its instruction descriptor says"
+            )
         if writer.swizzle == reader.swizzle:
             return None
         return (
@@ -73,16 +79,16 @@ class Samples:
     def __init__(self) -> None:
         self.routes: dict[tuple[Instruction, str], Route] = {}  # by a reader and its operand
         self._operands: dict[Instruction, tuple[Array, Array]] = {}
-        self._boxes: dict[int, tuple[int, int]] = {}
+        self._boxes: dict[int, tuple[int, int, str, str]] = {}
 
     def note_operands(self, op: Instruction, a: Array, b: Array) -> None:
         """`a` and `b` are stacks of matrices, of which the first is kept."""
         if op not in self._operands and len(self._operands) < _MAX_SAMPLES:
             self._operands[op] = a[0].copy(), b[0].T.copy()
 
-    def note_box(self, time: int, swizzle: int, address: int) -> None:
+    def note_box(self, time: int, swizzle: int, address: int, element: str) -> None:
         if len(self._boxes) < _MAX_BOXES:
-            self._boxes[time] = swizzle, address
+            self._boxes[time] = swizzle, address, "", element
 
     def writer(self, op: Instruction, time: int) -> Side:
         return Side(op, *self._boxes[time]) if time in self._boxes else Side(op)

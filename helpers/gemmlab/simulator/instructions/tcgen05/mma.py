@@ -13,13 +13,14 @@ from ...machine import Machine
 from ...masks import WARP, Array, some
 from ...ops import Op, Run, instruction
 from ..boxes import Issuer, issuers
-from ..matrix.arithmetic import exact_multiply_add, multiply_add
+from ..matrix.arithmetic import DTYPES, exact_multiply_add, multiply_add
 from ..matrix.descriptors import CHUNK
 from .layouts import accumulator_cells, scale_cells
 from .operands import blocks_of, cells_at, invalid, read_tile, take_group
 from .products import FP4, KINDS, Factor, Product, product_of
 
 _DEPTH = 32  # bytes
+_NAMES = {dtype: name for name, dtype in DTYPES.items()}
 _SCALES_PER_ROW = {"scale_vec::1X": 1, "scale_vec::2X": 2, "scale_vec::4X": 4, "block16": 4}
 
 
@@ -141,12 +142,14 @@ def _shared_factor(
     issuer: Issuer, block: int, text: str, descriptor: int, extent: int, factor: Factor
 ) -> Array:
     """`extent` rows of A or columns of B, with K as the last axis."""
-    size = factor.dtype.itemsize
+    size, name = factor.dtype.itemsize, _NAMES.get(factor.dtype, "")
     if factor.k_major:
-        tile = read_tile(issuer, block, text, descriptor, (extent, _DEPTH // CHUNK))
+        tile = read_tile(issuer, block, text, descriptor, (extent, _DEPTH // CHUNK), True, name)
         return _elements(tile, factor.dtype)
     shape = _DEPTH // size, -(-extent * size // CHUNK)
-    return read_tile(issuer, block, text, descriptor, shape, False).view(factor.dtype).T[:extent]
+    return (
+        read_tile(issuer, block, text, descriptor, shape, False, name).view(factor.dtype).T[:extent]
+    )
 
 
 def _elements(data: Array, dtype: np.dtype) -> Array:

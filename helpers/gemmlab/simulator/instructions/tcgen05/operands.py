@@ -1,6 +1,7 @@
 """What the tcgen05 instructions share: pairs of blocks, addresses, and tiles in shared memory."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -69,7 +70,13 @@ def invalid(m: Machine, text: str) -> Fault:
 
 
 def read_tile(
-    issuer: Issuer, block: int, text: str, bits: int, shape: tuple[int, int], k_major: bool = True
+    issuer: Issuer,
+    block: int,
+    text: str,
+    bits: int,
+    shape: tuple[int, int],
+    k_major: bool = True,
+    element: str = "",
 ) -> Array:
     """The bytes that a descriptor points to in a block: so many rows of so many 16-byte chunks."""
     m, fields = issuer.m, unpack(SHARED_DESCRIPTOR, bits)
@@ -84,11 +91,10 @@ def read_tile(
     swizzle, unit = SWIZZLES[fields["swizzle"]], 32 if fields["swizzle"] == 1 else CHUNK
     row, chunk = np.divmod(np.arange(shape[0] * shape[1]), shape[1])
     addresses = chunk_addresses(bits, swizzle or CHUNK, row, chunk, k_major, unit)
+    reader = replace(describe(m, bits, swizzle), element=element)
     if (m.op, text) not in m.launch.samples.routes:
-        note_route(m, "shared", addresses[None, None], describe(m, bits, swizzle), text)
-    return _read_in_queue(issuer, block, addresses, describe(m, bits, swizzle)).reshape(
-        shape[0], -1
-    )
+        note_route(m, "shared", addresses[None, None], reader, text)
+    return _read_in_queue(issuer, block, addresses, reader).reshape(shape[0], -1)
 
 
 def _read_in_queue(issuer: Issuer, block: int, addresses: Array, reader: Side) -> Array:
