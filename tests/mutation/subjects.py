@@ -175,7 +175,7 @@ LESSONS = [
     Lesson(
         "hopper_epilogue.cuh",
         launches.library("hopper"),
-        [(150, 136, 72), (150, 131, 72)],
+        [(150, 136, 72), (150, 155, 72)],
         [(40, 8, 8), (300, 263, 136)],
         HOPPER[:2],
         ORDERING,
