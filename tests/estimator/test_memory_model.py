@@ -5,6 +5,7 @@ import pytest
 from test_estimate import kernel_from
 
 import gemmlab as gl
+from gemmlab.simulator.memory.allocations import allocate
 
 N = 8192
 LARGE = np.broadcast_to(np.float32(0), (N, N))
@@ -29,7 +30,10 @@ def test_rasterisation_saves_reads_of_dram(tmp_path):
     assert 1.6 < dram_bytes(plain) / dram_bytes(banded) < 2.5
 
 
-def test_a_copy_that_lands_across_sectors_fetches_them_twice(tmp_path):
+@pytest.mark.parametrize("arrays_before", [0, 1 << 12, 1 << 13])  # which raise its address
+def test_a_copy_that_lands_across_sectors_fetches_them_twice(tmp_path, arrays_before):
+    for _ in range(arrays_before):
+        allocate(0)
     body = """__shared__ int4 tile[40];
       const unsigned to = __cvta_generic_to_shared(tile + threadIdx.x + shift);
       asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(x + threadIdx.x));"""

@@ -82,7 +82,7 @@ def test_the_operands_are_mended_after_a_failure():
     [("f32", "nn"), ("f64", "nt"), ("f16", "tn"), ("bf16", "tt"), ("int8", "nt")],
 )
 def test_one_wrong_element_outside_the_sample_is_found(type, layout, monkeypatch):
-    monkeypatch.setattr(workload, "SAMPLED_LINES", (2, 2))
+    monkeypatch.setattr(workload, "SAMPLED_ROWS", (2, 2))
     work = Workload(Problem(40, 30, 20, type, layout, bias=True))
     row, column = (max(set(range(25)) - set(lines)) for lines in (work.rows, work.columns))
     right(work.a, work.b, work.d, work.bias)
@@ -98,7 +98,7 @@ def test_one_wrong_element_outside_the_sample_is_found(type, layout, monkeypatch
 
 @pytest.mark.parametrize("operand", "ab")
 def test_one_wrong_sum_outside_the_sample_is_found(operand, monkeypatch):
-    monkeypatch.setattr(workload, "SAMPLED_LINES", (2, 2))
+    monkeypatch.setattr(workload, "SAMPLED_ROWS", (2, 2))
     work = Workload(Problem(40, 30, 20, "f16", sums=operand))
     right(work.a, work.b, work.d)
     sums = gl.to_host(getattr(work, operand)).sum(axis=int(operand == "a"), dtype=np.float32)

@@ -209,8 +209,12 @@ BUGS = {
 @pytest.mark.parametrize("bug", BUGS)
 def test_a_broken_kernel_is_named(bug):
     name, edits, kinds, words = BUGS[bug]
-    with pytest.raises(gl.KernelError, match=words) as caught:
+    with pytest.raises((gl.KernelError, gl.CompileError)) as caught:
         run(name, edits)
+    if caught.type is gl.CompileError:  # CUDA 13's assembler sees this one bug first
+        assert words == "same cta_group" and caught.match("cta_group::1.*cta_group::2")
+        return
+    assert caught.match(words)
     assert caught.value.finding.kind in (kinds if isinstance(kinds, tuple) else (kinds,))
     assert caught.value.finding.label.startswith("tcgen05")
 

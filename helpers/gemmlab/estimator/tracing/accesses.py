@@ -149,7 +149,7 @@ def measure(r: Registers, op: Instruction) -> Access:
         access = _global(r, action, source := _addresses(r, op, 1) & -width, active, width)
         access.landing, access.is_cached = landing, "BYPASS" not in op.modifiers
         if not access.is_cached:  # L2's answer goes straight to one aligned sector of the banks
-            pieces = np.where(active, source // SECTOR << 20 | to // SECTOR, -1)
+            pieces = np.where(active, source // SECTOR % 2**40 << 20 | to // SECTOR, -1)
             access.fetched_twice = (distinct_in_rows(pieces) >= 0).sum(1) - access.sectors
         return access
     address = _addresses(r, op, 0)
