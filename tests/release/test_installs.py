@@ -36,7 +36,7 @@ def test_the_wheel_holds_the_whole_course(wheel):
     wanted = {
         "gemmlab/" + name.removeprefix("helpers/gemmlab/")
         for name in tracked
-        if name.startswith(("helpers/", "kernels/", "notebooks/"))
+        if name.startswith(("helpers/", "kernels/", "notebooks/", "docs/"))
     }
     with zipfile.ZipFile(wheel) as archive:
         assert {name for name in archive.namelist() if name.startswith("gemmlab/")} == wanted
