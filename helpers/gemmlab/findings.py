@@ -74,13 +74,23 @@ class Access:
 
 @dataclass(frozen=True, kw_only=True)
 class Finding(Site):
+    """A bug, at the first thread to meet it. `details()` is what is printed below its `message`.
+
+    label, code, chain   its "file:line", that line's text, and the calls that lead there
+    other                the other side of a race, or the operation that was not waited for
+    trips                each enclosing loop's line and trip from 0, outermost first. Unless
+                         `trips_as_written`, unrolling may have merged trips
+    access               its `space`, `array`, `offset` and `width`, and the offsets of all `lanes`
+    shared               the bytes of each of the block's shared arrays at that moment, by name
+    """
+
     kind: Kind
     message: str
     kernel: str = ""
     is_note: bool = False  # it breaks a rule that right kernels break too, so it fails nothing
-    other: Site | None = None  # the other side of a race, or the operation that was not waited for
-    trips: tuple[tuple[str, int], ...] = ()  # each loop's line and trip from 0, outermost first
-    trips_as_written: bool = False  # or else as compiled, where one trip may hold several
+    other: Site | None = None
+    trips: tuple[tuple[str, int], ...] = ()
+    trips_as_written: bool = False
     access: Access | None = None
     # The bytes of each shared array of the thread's block.
     shared: dict[str, np.ndarray] = field(default_factory=dict, compare=False, repr=False)

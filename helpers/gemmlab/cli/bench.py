@@ -21,11 +21,20 @@ HOST_SUITES = {"host": host_time.calls, "tools": host_time.tools}
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("suites", nargs="*", help=f"any of {', '.join(tables.TITLES)} (default: all but tools)")
-    add("--random", type=int, metavar="N", help="draw N shapes for each random suite")
+    add(
+        "--random",
+        type=int,
+        metavar="N",
+        help="shapes for each random suite; alone, runs only those",
+    )
     add("--seed", type=int, metavar="S", help="for the random shapes (default: a fresh one)")
-    add("--output", type=Path, default=Path("gemmlab-bench.json"), help="add the results to this")
+    add("--output", type=Path, default=Path("gemmlab-bench.json"), help="default: %(default)s")
     add("--show", type=Path, metavar="FILE", help="print saved results, and measure nothing")
     add("--report", action="store_true", help="put the recorded results into README.md and docs/")
+    parser.epilog = (
+        "All suites but tools need a GPU. Results are added to OUTPUT. A wrong result fails the "
+        "command, and a slow one does not."
+    )
 
 
 def run(args: argparse.Namespace) -> int:

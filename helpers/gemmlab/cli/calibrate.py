@@ -26,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--output", type=Path, metavar="FILE", help="for estimates (default: where they look)")
     add("--seconds", type=float, default=180, help="to time the planner's choices (default: 180)")
     add("--timings", type=Path, metavar="FILE", help="fit the planner to these, and time nothing")
+    parser.epilog = "The part for estimates takes about ten seconds. Only --timings needs no GPU."
 
 
 def run(args: argparse.Namespace) -> int:

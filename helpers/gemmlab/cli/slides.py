@@ -14,7 +14,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--notebooks",
         type=Path,
         metavar="FOLDER",
-        help="the lessons to read (default: the copy that you are in or above, else gemmlab's own)",
+        help="the lessons to read (default: the copy around this folder or the output, else the "
+        "only one up to two folders below, else gemmlab's own)",
     )
 
 

@@ -70,6 +70,9 @@ def check(
     `epilogue` is a numpy function of the whole matrix, given in f64 (int64 for integers).
     `out_dtype` allows for rounding to a narrower type than `matmul` would return.
     Shapes follow numpy's rules, or with `ends` those of `grouped_matmul`.
+
+    `epilogue` may mix elements or change the shape, and is called several times. A pass has the
+    relative `error` in the norm, and a failure has the mask `wrong`.
     """
     arrays = d, a, b
     result, a, b = _result(d), _on_host(a), _on_host(b)

@@ -47,6 +47,10 @@ def compare(
     estimates in any case. fp8 may have "tensor", "row" or "block" `scales`, which a function
     takes after `d`. `batch` asks for that many products of each shape. `groups` cuts the rows into
     that many uneven groups, each with its own B, and a function then takes their ends after `d`.
+
+    The default sizes are 1024, 2048 and 4096. A contender that fails or changes an input is listed,
+    and the rest go on. Estimates are for the GPU that `gl.estimate` would choose, or for the H100
+    if that one lacks the kernel's instructions.
     """
     if isinstance(contenders, str) or not contenders:
         raise ValueError(

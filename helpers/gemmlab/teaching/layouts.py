@@ -130,8 +130,10 @@ def layout(
 ) -> Layout | AccumulatorLayout:
     """The layout of operand "A", "B", "C" or "D" of an instruction such as "mma.m8n8k4.f64".
 
-    The picture outlines the elements of `lane`. For "tcgen05.mma.m128n64" and the like, it shows
-    where D lies in tensor memory.
+    Other names are like "wmma.m16n16k16.f16", "wgmma.m64n8k16.f16", "ldmatrix.x4" and
+    "tcgen05.ld.16x256b.x2". The picture outlines the elements of `lane`, which `held_by` lists.
+    For "tcgen05.mma.m128n64" or "tcgen05.mma.cta_group::2.m256n128", it shows where D lies in
+    tensor memory.
     """
     if found := _ACCUMULATOR.fullmatch(instruction):
         if operand not in ("C", "D") or lane is not None:

@@ -44,6 +44,7 @@ class Trial:
     """One answer being judged. A step that finds a fault raises, unless the trial `goes_on`.
 
     `path` is the answer's file, and `report` is the `gl.profile` report of the latest launch.
+    It goes on unless the exercise's file catches AssertionError.
     """
 
     report: runtime.Report
@@ -120,7 +121,10 @@ class Trial:
         defines: Mapping[str, Any] | None = None,
         **geometry: Any,
     ) -> None:
-        """Launch the answer with `grid`, `block` and `shared`. Numpy arrays are its inputs."""
+        """Launch the answer with `grid`, `block` and `shared`. Numpy arrays are its inputs.
+
+        The answer must leave them unchanged, unless they hold only zeros.
+        """
         with self._launching(label):
             kernel = runtime.load(self.path, defines).get_function(function)
             copies = [runtime.to_gpu(arg) if isinstance(arg, np.ndarray) else arg for arg in args]
@@ -172,7 +176,10 @@ class Trial:
         self._verify(_require, condition, complaint)
 
     def budget(self, counter: str, limit: int | None = None) -> None:
-        """Hold a counter of the latest launch to `limit`, or by default to its ideal."""
+        """Hold a counter of the latest launch to `limit`, or by default to its ideal.
+
+        `shared_store_wavefronts` covers those of `cp.async` too. A `local_` counter's ideal is 0.
+        """
         target = "at its ideal" if limit is None else f"at most {limit:,}"
         self.demand(f"{counter} {target}", lambda: hold_to_budget(self.report, counter, limit))
 
@@ -233,7 +240,11 @@ class Trial:
         self.demand(f"fits in {limit:,} bytes" if limit else "does without shared memory", test)
 
     def runs_ahead(self, steps: int = 1) -> None:
-        """Require that copies to shared memory start `steps` steps before they are needed."""
+        """Require that copies to shared memory start `steps` steps before they are needed.
+
+        A step is a warp's products between two waits for data. Three copies in four must have that
+        lead, whether they are `cp.async`, TMA, or loads that are stored later.
+        """
         label = "copies run ahead" if steps == 1 else f"copies run {steps} steps ahead"
         self.demand(label, lambda: require_lead(self.dependence, steps))
 

@@ -26,13 +26,16 @@ Layout = tuple[tuple[int, ...], DTypeLike]  # the shape and type of a row-major 
 
 @dataclass(frozen=True)
 class Case:
-    """One launch: `kernel(*inputs, *outputs, *numbers)`, after `configure(launch, *numbers)`."""
+    """One launch: `kernel(*inputs, *outputs, *numbers)`, after `configure(launch, *numbers)`.
+
+    `inputs` and `outputs` are (shape, type) pairs, and `check` takes those arrays and asserts.
+    `fill(rng)` makes the inputs, if random ones will not do. A benchmark needs `operations`.
+    """
 
     label: str
     inputs: Sequence[Layout] = field(hash=False)
     outputs: Sequence[Layout] = field(hash=False)
     numbers: tuple[Any, ...]
-    # Takes the inputs and the outputs as numpy arrays, and raises AssertionError if they are wrong.
     check: Callable[..., Any] = field(compare=False)
     operations: int = 0  # for a benchmark: multiplications and additions
     # Makes the inputs from a generator. By default they are standard normal, or small integers.
@@ -55,25 +58,34 @@ class Case:
 
 @dataclass(frozen=True, eq=False)
 class Benchmark:
-    """The case that is timed, and the peer that it is compared with."""
+    """The case that is timed, and the peer that it is compared with.
+
+    `recorded` is the peer's rate on an H100, in `unit`. To time the peer on a GPU, `bind` takes
+    the device inputs and gives a function of a stream, or None if the peer is missing.
+    """
 
     case: Case
     peer: str
-    recorded: float  # the peer's rate on an H100, in `unit`
-    # Takes the device inputs, and gives the peer as a function of a stream, or None without it.
+    recorded: float
     bind: Callable[..., Callable[[Any], Any] | None] | None = None
     unit: str = "TFLOP/s"  # 10¹² of the case's operations a second
 
 
 @dataclass(frozen=True)
 class Milestone:
+    """One step of a project. `cases(rng)` gives small cases, which must all be right.
+
+    `technique(trial)` calls `trial.case`, then makes demands. `speed` has a multiple of the peer's
+    for each benchmark. `solution` names a file, from the definition's folder.
+    """
+
     title: str
     brief: str
-    cases: Callable[[np.random.Generator], Sequence[Case]]  # small ones, which must all be right
-    technique: Callable[[Any], None] | None = None  # calls `trial.case`, then makes demands
-    speed: Mapping[Benchmark, float] = field(default_factory=dict)  # as multiples of the peer's
+    cases: Callable[[np.random.Generator], Sequence[Case]]
+    technique: Callable[[Any], None] | None = None
+    speed: Mapping[Benchmark, float] = field(default_factory=dict)
     hints: Sequence[str] = ()
-    solution: str = ""  # a file, from the definition's folder
+    solution: str = ""
     explanation: str = ""
     points: float = 1
 

@@ -33,9 +33,13 @@ class SpeedReport:
     """The time of some launches, and the reasons for the longest. `report[i]` is launch i alone.
 
     seconds, low, high   the time, and the range that an estimate usually lies in
+    how, gpu             "estimated", "measured" or "recorded", and on what
     counters             totals, by the names that gl.profile uses
     limiter              "arithmetic", "tensor cores", "shared memory and L1", "L2", "DRAM",
                          "latency" or "too few blocks"
+    advice               the usual remedy for that, with its lesson
+    occupancy            an SM's `blocks` and `warps`, their `fraction`, and what it is `limited_by`
+    waves                how many times the grid fills the GPU
     busy                 for each unit, the share of the time
     stalls               shares of the warps' time, by ((file, line), reason), the largest first
     metrics              Nsight Compute's, by its own names; empty for an estimate
