@@ -12,7 +12,8 @@ from gemmlab import runtime
 from gemmlab.operations import planning, request
 from gemmlab.operations.choosing import all_choices
 from gemmlab.operations.product import usual_result
-from gemmlab.operations.stages.hopper_tilings import COLUMN_STORE
+from gemmlab.operations.stages import hopper_tilings
+from gemmlab.operations.stages.hopper_tilings import BOX_STORE, COLUMN_STORE
 from gemmlab.runtime.sim_backend import SimBackend
 
 
@@ -25,10 +26,10 @@ def force(monkeypatch):
             return narrow([x for x in all_choices(*given) if x[0].file == "hopper.cu"])
 
         monkeypatch.setattr(planning, "all_choices", narrowed)
-        request._request.cache_clear()
+        request.place_for.cache_clear()
 
     yield narrow_by
-    request._request.cache_clear()
+    request.place_for.cache_clear()
 
 
 def multiply(shape, type="f16", layout="nt", with_c=False):
@@ -47,12 +48,16 @@ def multiply(shape, type="f16", layout="nt", with_c=False):
         ({"BM": 128, "CLUSTER_K": 3}, (104, 24, 328), 4, False),
         ({"TMA_STORE": COLUMN_STORE, "PERSISTENT": 0}, (40, 72, 72), 4, False),
         ({"TMA_STORE": COLUMN_STORE, "PERSISTENT": 1, "BN": 80}, (72, 200, 72), 2, False),
+        ({"TMA_STORE": COLUMN_STORE, "PERSISTENT": 1, "BN": 136}, (136, 328, 72), 2, True),
+        ({"TMA_STORE": COLUMN_STORE, "PERSISTENT": 0, "BN": 40}, (36, 72, 72), 2, False),
+        ({"TMA_STORE": BOX_STORE, "BN": 88, "BM": 256}, (280, 88, 72), 2, True),
         ({"STREAM_K": 1}, (520, 24, 1224), 4, True),
     ],
     ids=str,
 )
 def test_each_kind_of_choice(settings, shape, sms, with_c, force, monkeypatch):
     backend = SimBackend(replace(runtime.DEVICES["h100"], sm_count=sms))
+    monkeypatch.setattr(hopper_tilings, "LONG_PRODUCT", 0)
     for module in "functions", "computing":
         monkeypatch.setattr(f"gemmlab.operations.{module}.get_backend", lambda: backend)
     force(

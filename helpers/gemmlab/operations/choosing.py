@@ -60,8 +60,7 @@ def _fast_options(product: Product, device: Device) -> list[tuple[Stage, Product
     options = [(best, product)]
     # Turned over, a product may store whole rows, pack less, or fit a narrow tile.
     b_is_packed = best.support[product.type].b.operand(product.b.T).packed
-    is_short = product.m < min(Stage.few_rows if product.sums else best.few_rows, product.n)
-    is_worth_turning = product.d.col_stride != 1 or b_is_packed or is_short
+    is_worth_turning = product.d.col_stride != 1 or b_is_packed or best.may_gain_by_turning(product)
     if is_worth_turning and product.grouped != "m":
         options.append((best, product.T))
 

@@ -49,6 +49,8 @@ class Work(NamedTuple):
     lateness: Any = 0
     first_bytes: Any = 0  # that must arrive before any arithmetic
     has_cluster: Any = 0
+    zeros: Any = 0  # bytes of a step that lie past an edge, which TMA is slow to make up
+    rescales: Any = 0  # of fp8's sums, by a scale of their own, in a step
     fixes_up: Any = 0  # after Stream-K
 
 
@@ -60,14 +62,16 @@ def predict(w: Work, c: Constants) -> Any:
     memory = _transfer(w.memory_bytes, missed, c) * (1 + w.rereads * c.reread)
     gemm = (_busiest_sm(w, missed, c) ** 2 + l2**2 + memory**2) ** 0.5
 
-    start = c.start + w.lateness * c.late_start + w.has_cluster * c.cluster_start
+    start = c.start + w.lateness * c.late_start
+    start += w.has_cluster * (c.cluster_start + (w.lateness > 0) * c.late_cluster)
     others = w.packs * c.pack + (w.slices > 0) * c.reduce + w.slices * c.slice
     others += w.fixes_up * c.fix_up + _transfer(w.other_bytes, _missed(w.other_bytes, c), c)
     return start + w.first_bytes / c.first_rate + gemm + others
 
 
 def _busiest_sm(w: Work, missed: Any, c: Constants) -> Any:
-    loads = (w.loaded + w.runs * c.short_run + w.straddles * c.straddle) / c.load_rate
+    loads = w.loaded + w.runs * c.short_run + w.straddles * c.straddle + w.zeros * c.zero_fill
+    loads /= c.load_rate
     wait = c.latency * (1 + c.miss * missed) / w.lead + w.summed * c.summing + w.detoured * c.detour
     stores = (w.stored + w.lone_stores * c.lone_store) / c.store_rate + w.staged_rows * c.staged_row
     stores += w.turned_over * c.turning + w.exchanged / c.exchange_rate
@@ -75,6 +79,7 @@ def _busiest_sm(w: Work, missed: Any, c: Constants) -> Any:
     for waves, blocks in (w.waves, w.blocks), (w.last_blocks > 0, w.last_blocks):
         missing = FULL_WARPS / w.warps - blocks
         arithmetic = w.arithmetic / c.efficiency * (blocks + c.idle * missing * (missing > 0))
+        arithmetic += w.rescales * c.rescale
         # Things that overlap take as long as the slowest, and a little more if they are close.
         step = (arithmetic**6 + (blocks * loads) ** 6 + (w.crowd * c.crowding) ** 6 + wait**6) ** (
             1 / 6

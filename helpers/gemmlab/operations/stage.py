@@ -57,7 +57,6 @@ class Stage:
     host_settings: ClassVar[tuple[str, ...]] = ("SERIAL_SPLIT",)  # which the file need not read
     packing_settings: ClassVar[Settings] = {}
     parameter_count: ClassVar[int] = 1
-    few_rows: ClassVar[int] = 64  # a product with fewer is also tried turned over
     takes_batches: ClassVar[bool] = False
     takes_groups: ClassVar[tuple[str, ...]] = ()  # the sides along which it does: "m" and "k"
 
@@ -84,6 +83,10 @@ class Stage:
         if product.grouped:
             return product.grouped in self.takes_groups
         return self.takes_batches or not product.batch
+
+    def may_gain_by_turning(self, product: Product) -> bool:
+        """Whether the transposed product could fit the tiles better."""
+        return product.m < min(64, product.n)
 
     def variant(
         self,

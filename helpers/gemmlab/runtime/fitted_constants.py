@@ -44,7 +44,10 @@ class Constants(NamedTuple):
     turning: float = 1e-5  # for each byte of D that is stored in columns
     exchange_rate: float = 3e4  # between the blocks of a cluster
     first_rate: float = 1e5  # at which a ring's first stage arrives
+    zero_fill: float = 0.3  # bytes' worth of time, for a byte of a box that lies past an edge
+    rescale: float = 0.01  # for each of B's scales along K that a strip of a tile meets
     cluster_start: float = 0.1
+    late_cluster: float = 0.2  # more, if the kernel cannot set itself up early
     fix_up: float = 2
     late_start: float = 0.5  # of a kernel that cannot set itself up while the last one runs
     pack: float = 1.3  # a launch

@@ -60,6 +60,7 @@ struct StageSums {
   static constexpr int WARPS = Config::bm / 16, STEPS = Config::bk / Band::DEPTH;
   static constexpr int BANDS = (OF_A ? Config::bm : Config::bn) / 16,
                        COUNT = ceil_div(BANDS, WARPS);
+  static_assert(!Config::sum_b || Config::bn % 16 == 0, "to sum B, BN must be a multiple of 16");
   KSums sums[COUNT];
   bool owned[COUNT];
   const int warp;

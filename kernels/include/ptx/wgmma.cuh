@@ -59,7 +59,8 @@ __device__ void wgmma_wait() {
 template <class Acc, int COUNT, class T, class U, bool A_BY_K, bool B_BY_K>
 __device__ void wgmma(Acc (&acc)[COUNT], Descriptor<T, A_BY_K> a, Descriptor<U, B_BY_K> b,
                       int keep) {
-  static_assert(COUNT % 8 == 0 && COUNT <= 128, "BN must be a multiple of 16, and at most 256");
+  static_assert(COUNT % (sizeof(T) == 2 ? 4 : 8) == 0 && COUNT >= 8 && COUNT <= 128,
+                "BN must be a multiple of 16 (of 8 for 16-bit types), from 16 to 256");
   static_assert((A_BY_K && B_BY_K) || sizeof(T) == 2, "wgmma transposes only 16-bit elements");
   static_assert(IS_SAME<T, U> || (IS_FP8<T> && IS_FP8<U>), "only the two fp8 formats can be mixed");
   unsigned r[4] = {};

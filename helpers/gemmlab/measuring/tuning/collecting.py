@@ -19,7 +19,7 @@ from gemmlab.operations.choice import Choice
 from .sample import Case, Key, choices
 
 FAVOURITES = 12  # of a product's choices are taken in the planner's order, and the rest by lot
-WORTH_COMPILING = (0, 1, 2, 3, FAVOURITES)  # places in that order; others need a kernel at hand
+WORTH_COMPILING = (*range(7), FAVOURITES)  # places in that order; others need a kernel at hand
 WORTH_TIMING = 2.2  # times the least estimate
 LEAST_CHOICES, MOST_CHOICES = 4, 26
 PRODUCT_MICROSECONDS = 5000  # for one call of each further choice

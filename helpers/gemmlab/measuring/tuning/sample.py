@@ -22,6 +22,7 @@ MOST_ELEMENTS = 1 << 27  # of a matrix
 
 # A fit to the shapes that it is judged on would flatter the planner.
 BENCHMARKED = {case.problem.shape for suite in FIXED.values() for case in suite()}
+BENCHMARKED |= {(side, side, side) for side in (256, 512, 1024, 2048)}  # the lessons chart these
 
 # The least and the most of M, N and K. Sides are log-uniform between them.
 SIZES = {
@@ -34,6 +35,8 @@ SIZES = {
     "layer": ((1, 512, 512), (4096, 20000, 20000)),  # x @ W.T with cold weights
     "odd": ((128, 128, 128), (12000, 12000, 12000)),
     "whole lines": ((128, 128, 128), (4096, 4096, 4096)),  # in multiples of 64
+    "prompt": ((128, 2048, 2048), (4096, 20000, 20000)),  # the same, with many tokens
+    "small round": ((256, 256, 256), (2560, 2560, 4096)),  # in multiples of 256
     "round": ((512, 512, 512), (10000, 10000, 10000)),  # in multiples of 512
     "nearly round": ((1024, 1024, 1024), (10000, 10000, 10000)),  # or up to three off
 }
@@ -41,11 +44,11 @@ SIZES = {
 # bf16 runs as f16 does, so it is left to stand for layers, and for products with sums along K.
 ROUND = {
     ("f16", None): {
-        **{"any": 6, "narrow": 2, "mid-sized": 26, "large": 7, "shallow": 2},
-        **{"whole lines": 12, "odd": 6, "round": 6, "nearly round": 3},
+        **{"any": 6, "narrow": 2, "mid-sized": 20, "large": 10, "shallow": 2},
+        **{"whole lines": 8, "odd": 6, "small round": 10, "round": 3, "nearly round": 4},
     },
-    ("bf16", None): {"layer": 30},
-    ("e4m3", None): {"layer": 10, "round": 2},
+    ("bf16", None): {"layer": 20, "prompt": 18},
+    ("e4m3", None): {"layer": 6, "prompt": 4, "round": 2},
     ("f32", None): {"any": 4, "narrow": 1, "mid-sized": 4, "large": 1, "shallow": 1, "round": 2},
     ("f64", None): {"any": 3, "narrow": 1, "mid-sized": 3, "large": 1, "shallow": 1, "round": 1},
     ("int8", None): {
@@ -54,11 +57,11 @@ ROUND = {
         "mid-sized": 2,
         "odd": 3,
         "round": 1,
-        "nearly round": 1,
+        "nearly round": 4,
     },
     ("tf32", None): {"any": 2, "mid-sized": 3, "large": 1},
     ("tf32x3", None): {"any": 2, "mid-sized": 2, "large": 1, "round": 1},
-    ("bf16 sums", None): {"deep": 2, "large": 1, "round": 1},
+    ("bf16 sums", None): {"deep": 6, "large": 1, "round": 1},
     ("tf32 sums", None): {"deep": 1, "mid-sized": 1},
     ("f16", "mma"): {"mid-sized": 1, "large": 2},
     ("int8", "mma"): {"large": 1},
@@ -104,10 +107,10 @@ def _draw(kind: str, stage: str | None, size: str, rng: np.random.Generator) -> 
     while True:
         drawn = np.exp(rng.uniform(*np.log(SIZES[size])))
         m, n, k = (int(x) | 1 if size == "odd" else max(1, 16 * round(x / 16)) for x in drawn)
-        if size == "layer":  # any number of tokens, and weights as models have them
+        if size in ("layer", "prompt"):  # any number of tokens, and weights as models have them
             m, n, k = int(drawn[0]), round_up(n, 128), round_up(k, 128)
-        elif size == "whole lines":
-            m, n, k = (round_up(side, 64) for side in (m, n, k))
+        elif step := {"whole lines": 64, "small round": 256}.get(size):
+            m, n, k = (round_up(side, step) for side in (m, n, k))
         elif size.endswith("round"):
             off = rng.choice([-1, 0, 0, 1, 3], 3) * (size != "round")
             m, n, k = (512 * round(x / 512) + int(by) for x, by in zip(drawn, off, strict=True))
@@ -115,7 +118,7 @@ def _draw(kind: str, stage: str | None, size: str, rng: np.random.Generator) -> 
             break
     type, _, with_sums = kind.partition(" ")
     # Each layout is another kernel to compile, so the rarer kinds keep to one.
-    is_rare = stage or size == "layer" or type == "e4m3"
+    is_rare = stage or size in ("layer", "prompt") or type == "e4m3"
     layout = "tn" if with_sums else "nt" if is_rare else LAYOUTS[rng.integers(len(LAYOUTS))]
     semiring = "min_plus" if stage == "semiring" else None
     sums = "a" if with_sums else None

@@ -29,6 +29,7 @@ from .hopper_tilings import (
 
 L2_BYTES = 30e6  # that stay in the cache from one call to the next
 LEAST_STREAMED = 2**20  # bytes
+FEW_ROWS = 1024
 STEPS_TO_START = 3  # along K, that take as long as Stream-K does to pass on an end
 NO_WORKSPACE = {"SERIAL_SPLIT": 0, "PARALLEL_SPLIT": 0}
 MOST_BATCH_BYTES = 2**34  # a map's coordinates have 31 bits, and packing may double a batch
@@ -57,7 +58,6 @@ class Hopper(Stage):
     host_settings = ("BK_BYTES",)
     packing_settings: ClassVar = {"LAUNCH_DEPENDENTS": 1}
     parameter_count = 2
-    few_rows = 1024
     takes_batches = True
     takes_groups = ("m",)
 
@@ -67,6 +67,12 @@ class Hopper(Stage):
     def takes(self, product: Product) -> bool:
         spans = (_last_start(view, product) for view in product.views.values())
         return super().takes(product) and max(spans) < MOST_BATCH_BYTES
+
+    def may_gain_by_turning(self, product: Product) -> bool:
+        """Only N's side of a tile can be fitted to the waves. TMA stores 16 bits either way."""
+        if product.sums:
+            return super().may_gain_by_turning(product)
+        return product.d.dtype.itemsize == 2 or product.m < min(FEW_ROWS, product.n)
 
     def tilings_for(self, product: Product) -> Sequence[Settings]:
         found = [tiling for tiling in super().tilings_for(product) if "CLUSTER_K" not in tiling]
@@ -191,16 +197,11 @@ def _store(given: Settings, product: Product) -> int:
     if given["PARALLEL_SPLIT"]:
         return DIRECT_STORE if given["BN"] < 32 else BOX_STORE
     size, turned = product.d.dtype.itemsize, product.d.T
-    has_a_box = given["BN"] * size >= LINE
-    if has_a_box and product.stores_vectors and _has_a_map(product.d):
+    if given["BN"] * size >= LINE and product.stores_vectors and _has_a_map(product.d):
         return BOX_STORE
-    if (
-        size == 2
-        and turned.rows_are_vectors()
-        and _has_a_map(turned)
-        and not product.stores_vectors
-    ):
-        return COLUMN_STORE if has_a_box or not given["PERSISTENT"] else DIRECT_STORE
+    has_columns = turned.rows_are_vectors() and _has_a_map(turned)
+    if size == 2 and has_columns and not product.stores_vectors:
+        return COLUMN_STORE
     return ROW_STORE if given["BN"] >= 64 and product.d.rows_aligned(1) else DIRECT_STORE
 
 

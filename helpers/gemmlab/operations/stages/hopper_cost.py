@@ -6,7 +6,8 @@ from gemmlab.runtime import Device
 
 from ..choice import Choice, Operand
 from ..cost import Work
-from ..product import ceil_div, round_up
+from ..product import Product, ceil_div, round_up
+from ..scales import scale_block
 from .hopper_tilings import BOX_STORE, COLUMN_STORE, DIRECT_STORE, LINE, ROW_STORE, detours, readers
 
 GROUP = 8  # rows of clusters that the grid covers before it moves down
@@ -26,8 +27,7 @@ def hopper_work(work: Work, choice: Choice, device: Device) -> Work:
     stages = settings["STAGES"] or min(MOST_STAGES, max(2, room // loaded))
 
     store, out_size = settings["TMA_STORE"], work.stored / max(1, rows * cols)
-    has_leftovers = store == BOX_STORE or (store == COLUMN_STORE and settings["PERSISTENT"])
-    direct = cols if store == DIRECT_STORE else has_leftovers * (bn % (LINE // out_size))
+    leftovers = {DIRECT_STORE: cols, BOX_STORE: bn % (LINE // out_size), COLUMN_STORE: bn % 16}
     together = 2 if product.stores_vectors or work.slices else 1  # elements in a direct store
 
     # The next kernel sets itself up early only if all of it finds room, and is asked to.
@@ -47,17 +47,28 @@ def hopper_work(work: Work, choice: Choice, device: Device) -> Work:
         shares_sm=is_wide and settings["STAGES"] > 0,
         first_bytes=loaded,
         has_cluster=cluster * slices > 1,
+        zeros=(product.m < bm) * (-product.m % (bm // wide)) * bk * size,
+        rescales=_scales_across(product, bn) * ceil_div(bm, 128) * lines,
         fixes_up=choice.cut_tiles > 0,
         lead=(stages - 1) / 3,
         stored=work.stored / min(slices, bm // 16),
         exchanged=bm * bn * 4 * (slices - 1) / slices,
         turned_over=rows * cols * out_size * (store == COLUMN_STORE),
-        lone_stores=rows * direct / together,
+        lone_stores=rows * leftovers.get(store, 0) / together,
         staged_rows=rows * (store == ROW_STORE),
         summed=work.summed * bm / 64,
         detoured=detours(choice.operands) * lines,
         lateness=is_late + (is_wide and work.slices > 0),
     )
+
+
+def _scales_across(product: Product, bn: int) -> int:
+    """Of B's scales that change along K, how many different ones a lane holds."""
+    run, depth = scale_block(product.b.T, product.T.a_scale) if product.b_scale else (0, 0)
+    if not depth:
+        return 0
+    run = math.gcd(bn, run)
+    return bn // (4 if run % 8 else run)
 
 
 def _straddling(operand: Operand, side: int) -> float:

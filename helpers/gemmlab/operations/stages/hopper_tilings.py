@@ -8,6 +8,7 @@ from ..stage import tilings
 
 DIRECT_STORE, BOX_STORE, ROW_STORE, COLUMN_STORE = range(4)  # the values of TMA_STORE
 LINE = 128  # bytes in a cache line, and in the swizzle
+LONG_PRODUCT = 2**32  # M·N·K
 WIDEST_PERSISTENT = {256: 160}  # by BM: beside the staging area, any wider leaves too short a ring
 
 # For any call. These can sum along K, and split K through memory.
@@ -63,9 +64,11 @@ def fill_waves(tiling: Settings, task: Task) -> Iterator[Settings]:
     is_for_one_wave = slices > 1 or "STAGES" in tiling
     if fewest > 1 and is_for_one_wave:
         return
-    widths = set()
+    # Finer widths mean more kernels to compile, so they are for products that take some time.
+    is_long = product.a.dtype.itemsize == 2 and product.m * product.n * product.k >= LONG_PRODUCT
+    widths, step = set(), 8 if is_long else 16
     for waves in (0.5, 1) if is_for_one_wave else (fewest - 0.5, fewest, fewest + 1):
-        width = _width(tiling, product.n, max(1, int(waves * room) // down) * wide)
+        width = _width(tiling, product.n, max(1, int(waves * room) // down) * wide, step)
         # Unless B is K-major, it is loaded in whole lines.
         lines = width if task.operands[1].k_major else round_up(width, LINE // 2)
         most = WIDEST_PERSISTENT.get(tiling["BM"], 256) if waves > 1 else 256
@@ -73,7 +76,7 @@ def fill_waves(tiling: Settings, task: Task) -> Iterator[Settings]:
     yield from (tiling | {"BN": x} for x in sorted(widths) if product.n > (wide - 1) * x)
 
 
-def _width(tiling: Settings, n: int, count: int) -> int:
+def _width(tiling: Settings, n: int, count: int, step: int = 16) -> int:
     """The least at which `count` tiles cover N. Each block that shares B loads 8 rows or more."""
     sharers = tiling["CLUSTER"] // tiling.get("CLUSTER_N", 1)
-    return round_up(ceil_div(n, count), max(16, 8 * sharers))
+    return round_up(max(16, ceil_div(n, count)), max(step, 8 * sharers))
