@@ -136,3 +136,17 @@ def test_only_wider_floats_are_quantised():
     for dtype in np.int8, gl.e4m3:
         with pytest.raises(TypeError, match="quantize takes f64, f32, f16, bf16"):
             gl.quantize(np.ones((2, 2), dtype))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("block", [None, (1, 128), (128, 128), (None, 1)], ids=str)
+def test_a_large_host_array_gets_numpys_bits_from_the_gpu(block, order):
+    x = np.asarray(gl.operands(1100, 0, 1000, "f16")[0], order=order)
+    with runtime.trace() as launches:
+        found = gl.quantize(x, "e4m3", block)
+    with runtime.simulating():
+        expected = gl.quantize(x, "e4m3", block)
+    assert launches
+    for ours, theirs in zip(found, expected, strict=True):
+        assert (ours.strides, ours.tobytes()) == (theirs.strides, theirs.tobytes())

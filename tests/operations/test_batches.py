@@ -5,6 +5,7 @@ import pytest
 from placing import assert_product, precision_of, small, whole_numbers
 
 import gemmlab as gl
+from gemmlab import runtime
 
 BATCHED = [(s.name, s.types[0]) for s in gl.STAGES.values() if s.takes_batches]
 
@@ -138,3 +139,14 @@ def test_bad_batches_name_the_cause(arguments, cause):
 def test_sums_along_k_are_for_matrices():
     with pytest.raises(ValueError, match="a must be a matrix"):
         gl.matmul_reduce_k(*whole_numbers((2, 3, 5), (5, 2)))
+
+
+@pytest.mark.parametrize("axes", [(0, 1, 3, 2), (0, 2, 1, 3), (3, 2, 1, 0), (2, 0, 3, 1)], ids=str)
+def test_a_host_batch_is_copied_in_its_own_order(axes):
+    """As k is, in q @ k.swapaxes(-1, -2). Putting it in C order would take longer than the rest."""
+    a = np.random.default_rng(0).standard_normal((2, 3, 5, 8), np.float32)
+    b = np.ascontiguousarray(a.swapaxes(-1, -2).transpose(axes)).transpose(np.argsort(axes))
+    copy = runtime.copy_operand(b, runtime.get_backend())
+    assert copy.strides == b.strides
+    assert str(gl.plan(a, b)) == str(gl.plan(a, copy))
+    gl.check(gl.matmul(a, b), a, b)

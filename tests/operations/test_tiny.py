@@ -50,7 +50,15 @@ def test_transposed_and_broadcast_operands_and_a_strided_result(type):
 
 
 @pytest.mark.parametrize(
-    ("type", "n", "k"), [("bf16", 75, 24), ("bf16", 69, 21), ("f32", 68, 8), ("f64", 77, 9)]
+    ("type", "n", "k"),
+    [
+        ("bf16", 72, 24),
+        ("bf16", 69, 21),
+        ("f32", 68, 8),
+        ("f32", 67, 7),
+        ("f64", 77, 9),
+        ("f64", 66, 8),
+    ],
 )
 def test_a_tall_tile_goes_by_in_bands(type, n, k):
     a, b = whole_numbers((2, 150, k), (2, k, n), type=type)

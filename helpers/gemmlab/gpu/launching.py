@@ -11,7 +11,7 @@ from typing import Any
 import pycuda.driver as cuda
 from cuda.bindings import driver
 
-from .context import Gpu, check, handle_of, in_context, synchronize
+from .context import Gpu, check, handle_of, synchronize
 
 Dim3 = tuple[int, int, int]
 
@@ -75,10 +75,13 @@ class Function:
         latest: tuple[Any, Any, int] = None, None, 0  # a loop passes the same list again
         handle: Any = None
         pycuda: Any = None
+        gpu = self.module.gpu
 
-        @in_context
-        def launch(gpu: Gpu, params: Sequence[bytes], stream: Any) -> None:
+        def launch(params: Sequence[bytes], stream: Any, is_current: bool = False) -> None:
             nonlocal latest, handle, pycuda
+            if not (is_current or int(driver.cuCtxGetCurrent()[1] or 0) == gpu.handle):
+                with gpu.current():  # as `in_context` does, without its cost at every launch
+                    return launch(params, stream, True)
             if needs_driver or type(stream) is int:
                 if handle is None:
                     handle = self._for_driver(shared)
@@ -87,8 +90,9 @@ class Function:
                     pointers = self.pointers(*params)
                     address = ctypes.addressof(pointers)
                     latest = params, pointers, address
-                how = configuration(handle_of(stream))
-                check(driver.cuLaunchKernelEx(how, handle, address, 0))
+                how = configuration(0 if stream is None else handle_of(stream))
+                if (result := driver.cuLaunchKernelEx(how, handle, address, 0))[0]:
+                    check(result)
             else:
                 try:
                     if pycuda is None:
@@ -103,7 +107,7 @@ class Function:
                     ) from None
             gpu.last_kernel = self.label
 
-        return partial(launch, self.module.gpu)
+        return launch
 
     def _for_driver(self, shared: int) -> Any:
         with self.module.lock, _allowed_in_capture():

@@ -57,7 +57,7 @@ class PooledAllocation(Allocation):
     """Goes back to the pool once the work queued on its stream so far is done."""
 
     def _release(self) -> None:
-        _free_after(self.gpu, self.address, self.stream)
+        _free_after(self.gpu, int(self), self.stream)
 
 
 class CapturedAllocation(Allocation):
@@ -80,7 +80,7 @@ def allocate(gpu: Gpu, nbytes: int) -> Allocation:
 @in_context
 def scratch(gpu: Gpu, nbytes: int, stream: Any) -> Allocation:
     """Memory for work on `stream` alone, without waiting for the GPU."""
-    handle = handle_of(stream)
+    handle = 0 if stream is None else handle_of(stream)
     if handle in captures:
         return _borrow(gpu, captures[handle], nbytes)
     if (pool := _pool(gpu)) is None:

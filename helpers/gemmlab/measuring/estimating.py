@@ -29,8 +29,8 @@ def estimate_launches(
 
 
 def device_of(gpu: Calibration) -> runtime.Device:
-    sizes = (gpu.limits[name] for name in ("sms", "shared_per_block", "shared"))
-    return runtime.Device(gpu.gpu, gpu.capability, *sizes)
+    sms, per_block, per_sm = (gpu.limits[name] for name in ("sms", "shared_per_block", "shared"))
+    return runtime.Device(gpu.gpu, gpu.capability, sms, per_block, per_sm)
 
 
 def _sameness(call: runtime.Call) -> tuple[Any, ...]:

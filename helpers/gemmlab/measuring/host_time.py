@@ -30,7 +30,7 @@ REPEATED = (
     *(LARGE, Problem(16, 16, 16, "f16", batch=65536), Problem(2048, 2048, 2048, "f16", groups=4)),
     replace(LARGE, **FP8),
 )
-BURSTS, CALLS = 7, 100
+BURSTS, CALLS = 25, 100
 CHECKED_TYPES = ("f16", "f64", "int8")
 
 Move = Callable[[np.ndarray], Any]

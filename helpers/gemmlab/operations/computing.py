@@ -88,16 +88,16 @@ def _compute_on_copies(call: Call, request: Request, stream: Any) -> tuple[Array
     """Move the arrays to where the kernels can reach them. A result made there is row-major."""
     a, out, backend = call.a, call.out, request.backend
     made_in_place = kind_of(a if out is None else out).memory == backend.name
-    extras = [x if x is None else runtime.to_backend(x, backend) for x in call.extras[:2]]
+    extras = [x if x is None else runtime.copy_operand(x, backend) for x in call.extras[:2]]
     if extras:
         given = call.extras[-1]
         stays = given is None or request.uploads_ends
-        extras.append(given if stays else runtime.to_backend(given, backend))
+        extras.append(given if stays else runtime.copy_operand(given, backend))
     moved = call._replace(
         extras=call.extras and Extras(*extras),
-        a=runtime.to_backend(a, backend),
-        b=runtime.to_backend(call.b, backend),
-        c=request.product.c and runtime.to_backend(call.c, backend),
+        a=runtime.copy_operand(a, backend),
+        b=runtime.copy_operand(call.b, backend),
+        c=request.product.c and runtime.copy_operand(call.c, backend),
         out=out if made_in_place else backend.temporary(request.shape, request.dtype, "C"),
     )
     try:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gemmlab.runtime import borrow, get_backend
+from gemmlab.runtime import GLANCES, borrow, get_backend
 
 from .call import Array, Call, Extras, Options
 from .computing import compute
@@ -41,12 +41,15 @@ def matmul(
     """alpha·a·b + beta·c, as an array of `a`'s kind.
 
     Shapes follow numpy's rules: an operand may be a vector or a batch, and batches broadcast.
-    `beta` is 1 if `c` is given; with `beta=0`, `c` is never read. `c` may broadcast, and `out` may
-    be `c` itself. int8 gives int32, and f16 and bf16 can give f32 through `out_dtype`.
+    `beta` is 1 if `c` is given. With `beta=0`, `c` is never read, nor `a` and `b` with `alpha=0`.
+    `c` may broadcast, and `out` may be `c` itself. int8 gives int32, and an overflow leaves `out`
+    alone. f16 and bf16 can give f32, through `out_dtype` or an f32 `out`.
     `precision` lets f32 use tensor cores: "tf32" is quick and rough, "tf32x3" as good as f32.
     fp8 operands stand for their values times `a_scale` and `b_scale`, whose shapes give the blocks
     that they serve. They give bf16, from sums in f32 unless `precision` is "fast".
     Without `stage` and `split_k`, the quickest ones for this GPU and this shape are chosen.
+    `stream` is a PyCUDA, PyTorch or CuPy stream, or its handle. Under `torch.compile` the call is
+    the operator `gemmlab::matmul`.
     """
     is_plain = out_dtype is stage is precision is split_k is None
     options = _NO_OPTIONS if is_plain else Options(out_dtype, stage, precision, split_k)
@@ -78,7 +81,7 @@ def grouped_matmul(
     is_plain = out_dtype is stage is precision is None
     options = _ONLY_GROUPED if is_plain else Options(out_dtype, stage, precision, grouped="m")
     alpha: float = 1
-    extras = None, None, as_array(ends)
+    extras = None, None, ends if type(ends) in GLANCES else as_array(ends)
     if not (a_scale is b_scale is None):
         alpha, extras = _with_scales(alpha, a_scale, b_scale, extras[-1])
     return _dispatch(Call(a, b, None, out, alpha, 0, options, stream, extras))[0]
@@ -119,6 +122,7 @@ def quantize(
 ) -> tuple[Array, Array]:
     """fp8 values, and an f32 scale for each block, such that values × scale is close to `x`.
 
+    `x` is f64, f32, f16 or bf16, and may be a vector or a batch.
     `block` is (rows, columns), where None is a whole side: (1, None) gives a scale to each row.
     Without it, one scale serves the whole matrix. Both results are arrays of `x`'s kind and order.
     """
@@ -196,6 +200,8 @@ def _beta(c: Array | None, beta: Any) -> Any:
 
 def _with_scales(alpha: Any, a_scale: Any, b_scale: Any, ends: Any) -> tuple[Any, tuple[Any, ...]]:
     """alpha and a call's extras. A scale that is a plain number joins alpha."""
+    if type(a_scale) in GLANCES and type(b_scale) in GLANCES:  # arrays, as is usual
+        return alpha, (a_scale, b_scale, ends)
     if isinstance(a_scale, _NUMBERS):
         alpha, a_scale = alpha * float(a_scale), None
     if isinstance(b_scale, _NUMBERS):

@@ -4,18 +4,19 @@ import math
 import operator
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 from typing import Any
 
 import ml_dtypes
 import numpy as np
 
 from gemmlab import runtime
-from gemmlab.runtime import Kind, as_stream, keep_while_in_use, kind_of
+from gemmlab.runtime import GLANCES, Kind, as_stream, keep_while_in_use, kind_of
 
 from .call import Array
 from .exports import Value, batch_fields, exports_of, matrix_fields
 from .product import DTYPES, FP8, VECTOR_BYTES, Slot, View, ceil_div, type_name
+from .request import place_for
 from .rules import named_type
 from .scales import BLOCK, block_length, spread
 from .shapes import MAX_SIDE, Form
@@ -25,32 +26,28 @@ SOURCES = ("f64", "f32", "f16", "bf16")
 RUN = 8  # neighbours that a thread loads at once, where alignment allows
 WARP = 32
 MOST_THREADS, MOST_RUNS = 256, 8  # in a team, and for each of its threads
+LEAST_FOR_GPU = 2**20  # elements. numpy takes some milliseconds over this many
 
 Block = Sequence[int | None] | None
 
 
 def quantized(x: Array, type: Any, block: Block, stream: Any) -> tuple[Array, Array]:
     try:
-        kind = kind_of(x)
+        address, form = GLANCES[x.__class__](x)
     except TypeError:
         if not runtime.is_foreign(x):
             raise
         return _quantize_borrowed(x, type, block)
-    address, shape, strides, dtype = kind.describe(x)
-    generation = kind.memory != "host" and kind.backend.generation()
-    key = generation, type, block, kind, address % VECTOR_BYTES, shape, strides, dtype
-    try:
-        job = _job(*key)
-    except TypeError:  # perhaps only that the block is a list, which cannot be a cache's key
-        job = _job.__wrapped__(*key)
+    job = _job(x, form, type, block)
+    kind = job.kind
     stream = kind.current_stream() if stream is None else as_stream(stream)
     values = kind.empty(x, job.shape, job.dtype, stream)
     scales = kind.empty(x, job.scales_shape, DTYPES["f32"], stream)
     if kind.memory == "host":
         source = kind.values(x)
         source = source.swapaxes(-1, -2) if job.is_turned else source
-        kind.values(values)[...], kind.values(scales)[...] = job.on_host(source)
-    elif 0 in shape:
+        kind.values(values)[...], kind.values(scales)[...] = _quantize_on_host(source, job)
+    elif 0 in job.shape:
         runtime.write_back(scales, np.ones(job.scales_shape, np.float32))
     else:
         steps = job.steps
@@ -60,6 +57,14 @@ def quantized(x: Array, type: Any, block: Block, stream: Any) -> tuple[Array, Ar
         if stream is not None:
             keep_while_in_use((x,), (kind,), stream)
     return (_turned(values), _turned(scales)) if job.is_turned else (values, scales)
+
+
+def _quantize_on_host(source: np.ndarray, job: "Job") -> Sequence[np.ndarray]:
+    """A large array is worth the copies to a GPU and back."""
+    if source.size < LEAST_FOR_GPU or (backend := runtime.get_backend()).name != "gpu":
+        return job.on_host(source)
+    results = quantized(runtime.to_backend(source, backend), job.dtype, job.block, None)
+    return [runtime.to_host(x) for x in results]
 
 
 def _quantize_borrowed(x: Array, type: Any, block: Block) -> tuple[Array, Array]:
@@ -126,6 +131,9 @@ class Job:
 
     def __init__(self, type: Any, block: Block, form: Form) -> None:
         self.kind: Kind = form.kind
+        # An edit to the kernel's source starts a new generation.
+        self.generation_now = int if self.kind.memory == "host" else self.kind.backend.generation
+        self.generation = self.generation_now()
         self.dtype, blocks = format_of(type), blocks_of(form.shape, block)
         if type_name(form.dtype) not in SOURCES:
             raise TypeError(f"quantize takes {', '.join(SOURCES)}, not {type_name(form.dtype)}")
@@ -214,7 +222,11 @@ def _team_and_piece(
     return min(MOST_THREADS, ceil_div(across * down, MOST_RUNS // 2)), (down, across * run)
 
 
-@lru_cache(maxsize=1024)
-def _job(generation: int, type: Any, block: Block, *form: Any) -> Job:
-    """`generation` is that of the kernels' sources: an edit makes every job stale."""
-    return Job(type, block, Form(*form))
+def _job(x: Array, form: tuple[Any, ...], type: Any, block: Block) -> Job:
+    try:
+        kept = place_for(Job, form, type, block)
+    except TypeError:  # the block may be a list
+        kept = []
+    if not kept or kept[0].generation != kept[0].generation_now():
+        kept[:] = [Job(type, block, Form.of(x))]
+    return kept[0]

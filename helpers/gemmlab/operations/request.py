@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from gemmlab import runtime
-from gemmlab.runtime import Backend, kind_of
+from gemmlab.runtime import GLANCES, Backend
 
 from . import rules
-from .call import ARRAY_NAMES, Array, Call, Options
+from .call import ARRAY_NAMES, Call, Options
 from .exports import Addresses
 from .folding import simplified
 from .overflow import OverflowGuard
 from .planning import Plan, make_plan
-from .product import FAST, VECTOR_BYTES, Product, Slot, accumulator
+from .product import FAST, Product, Slot, accumulator
 from .scales import check_scales
 from .semirings import SEMIRINGS
 from .shapes import Form, Shapes, form_of_copy
@@ -23,6 +23,7 @@ from .shapes import Form, Shapes, form_of_copy
 Places = tuple[int, int, int, int, Addresses]  # of a, b, c and out, and then of any extras
 
 _NUMBERS = int, float
+_ABSENT: Any = 0, None
 
 
 class Request:
@@ -73,6 +74,7 @@ class Request:
         adds_products = options.semiring is SEMIRINGS["plus_times"]
         self.may_wrap = type == "int8" or (type == "int32" and adds_products)
         self.near_out = _distances_from_out(self.forms)
+        self.last_apart: Places | None = None  # at which `out` was seen to overlap nothing
 
         self.backend = backend
         if self.stage and not self.stage.runs_on(backend.device, type):
@@ -89,14 +91,13 @@ class Request:
 
     def on_copies(self) -> "Request":
         """The request that follows once the arrays are where the kernels can reach them."""
-        forms = [
+        forms: list[Any] = [
             form_of_copy(form, name == "out")
             if form and form.kind.memory != self.backend.name
             else form
             for name, form in zip(ARRAY_NAMES, self.forms, strict=False)
         ]
-        rest = self.alpha, self.product.c is not None, *forms[:4], tuple(forms[4:])
-        return _request(self.backend.generation(), self.backend, self.options, *rest)
+        return Request(self.backend, self.options, self.alpha, self.product.c is not None, *forms)
 
     @cached_property
     def plan(self) -> Plan:
@@ -116,50 +117,58 @@ class Request:
 def examine(call: Call, backend: Backend) -> tuple[Request, Places]:
     """The request, and where its arrays are. This runs at every call."""
     a, b, c, out, alpha, beta, options, _, extras = call
-    at_a, a = _describe("a", a)
-    at_b, b = _describe("b", b)
-    at_c, c = (0, None) if c is None else _describe("c", c)
-    at_out, out = (0, None) if out is None else _describe("out", out)
     if not (type(alpha) in _NUMBERS and type(beta) in _NUMBERS):
         for name, value in ("alpha", alpha), ("beta", beta):
             if not isinstance(value, numbers.Real | runtime.bfloat16):
                 raise TypeError(f"{name} must be a real number, not {value!r}")
     alpha_is, reads_c = 1 if alpha == 1 else 0 if alpha == 0 else None, beta != 0
     at_extras: Addresses = ()
-    if extras:
-        a_scale, b_scale, ends = extras
-        at_a_scale, a_scale = (0, None) if a_scale is None else _describe("a_scale", a_scale)
-        at_b_scale, b_scale = (0, None) if b_scale is None else _describe("b_scale", b_scale)
-        at_ends, ends = (0, None) if ends is None else _describe("ends", ends)
-        at_extras, extras = (at_a_scale, at_b_scale, at_ends), (a_scale, b_scale, ends)
-    key = backend.generation(), backend, options, alpha_is, reads_c, a, b, c, out, extras
     try:
-        request = _request(*key)
-    except TypeError:  # perhaps only that an option, such as a list, cannot be a cache's key
-        request = _request.__wrapped__(*key)
+        at_a, a = GLANCES[type(a)](a)
+        at_b, b = GLANCES[type(b)](b)
+        at_c, c = _ABSENT if c is None else GLANCES[type(c)](c)
+        at_out, out = _ABSENT if out is None else GLANCES[type(out)](out)
+        if extras:
+            a_scale, b_scale, ends = extras
+            at_a_scale, a_scale = _ABSENT if a_scale is None else GLANCES[type(a_scale)](a_scale)
+            at_b_scale, b_scale = _ABSENT if b_scale is None else GLANCES[type(b_scale)](b_scale)
+            at_ends, ends = _ABSENT if ends is None else GLANCES[type(ends)](ends)
+            at_extras, extras = (at_a_scale, at_b_scale, at_ends), (a_scale, b_scale, ends)
+    except (TypeError, ValueError):
+        _forms(call)  # raises the same error, with the array's name
+        raise
+    try:
+        generation = backend.generation()  # an edit to a kernel's source starts a new one
+        kept = place_for(generation, backend, options, alpha_is, reads_c, a, b, c, out, extras)
+    except TypeError:  # an option, such as a list, cannot be a cache's key
+        kept = []
+    if not kept:
+        kept.append(Request(backend, options, alpha_is, bool(reads_c), *_forms(call)))
+    request = kept[0]
     places: Any = at_a, at_b, at_c, at_out, at_extras
-    for index, least, most in request.near_out:
-        if least < (places[index] if index < 3 else at_extras[index - 4]) - at_out < most:
-            _check_overlap(index, (*places[:4], *at_extras), request)
+    if at_out and places != request.last_apart:
+        addresses = *places[:4], *at_extras
+        for index, least, most in request.near_out:
+            if least < addresses[index] - at_out < most:
+                _check_overlap(index, addresses, request)
+        request.last_apart = places
     return request, places
 
 
-def _describe(name: str, array: Array) -> tuple[int, tuple[Any, ...]]:
-    """The address, and the fields of a Form, which is slower to make."""
-    try:
-        kind = kind_of(array)
-        address, shape, strides, dtype = kind.describe(array)
-    except (TypeError, ValueError) as error:
-        raise type(error)(f"{name}: {error}") from None
-    return address, (kind, address % VECTOR_BYTES, shape, strides, dtype)
-
-
 @lru_cache(maxsize=4096)
-def _request(generation: int, backend: Backend, options: Options, *rest: Any) -> Request:
-    """`generation` is that of the kernels' sources: an edit makes every plan stale."""
-    alpha, reads_c, *arrays, extras = rest
-    forms = (x and Form(*x) for x in (*arrays, *extras))
-    return Request(backend, options, alpha, bool(reads_c), *forms)
+def place_for(*key: Any) -> list[Any]:
+    """The one cache of checked calls. The list is empty until the caller has put one in it."""
+    return []
+
+
+def _forms(call: Call) -> list[Any]:
+    forms: list[Any] = []
+    for name, array in zip(ARRAY_NAMES, call.arrays, strict=False):
+        try:
+            forms.append(None if array is None and name not in ("a", "b") else Form.of(array))
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"{name}: {error}") from None
+    return forms
 
 
 def _distances_from_out(forms: tuple[Form | None, ...]) -> list[tuple[int, int, int]]:

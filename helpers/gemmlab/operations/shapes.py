@@ -8,8 +8,8 @@ import numpy as np
 from gemmlab import runtime
 from gemmlab.runtime import Kind
 
-from .call import Options
-from .product import DTYPES, Slot, View, dense_strides
+from .call import Array, Options
+from .product import DTYPES, VECTOR_BYTES, Slot, View, dense_strides
 from .scales import scale_as_matrix
 
 MAX_SIDE = 2**30 - 2**16  # kernels count in an int, and 3xTF32 lays two copies of B end to end
@@ -26,6 +26,11 @@ class Form(NamedTuple):
     shape: Shape
     strides: Shape  # in elements
     dtype: np.dtype
+
+    @classmethod
+    def of(cls, array: Array) -> "Form":
+        address, shape, strides, dtype = (kind := runtime.kind_of(array)).describe(array)
+        return cls(kind, address % VECTOR_BYTES, shape, strides, dtype)
 
 
 class Shapes:
@@ -110,10 +115,10 @@ class Shapes:
 
 
 def form_of_copy(form: Form, is_result: bool) -> Form:
-    """What `runtime.to_backend` makes of an array. A result is always row-major."""
-    if is_result or runtime.copy_order(form.shape, form.strides) == "C":
-        return form._replace(misalignment=0, strides=dense_strides(form.shape))
-    return form._replace(misalignment=0, strides=dense_strides(form.shape[::-1])[::-1])
+    """What `runtime.copy_operand` makes of an array. A result is always row-major."""
+    axes = range(len(form.shape)) if is_result else runtime.memory_order(form.shape, form.strides)
+    strides = dict(zip(axes, dense_strides(tuple(form.shape[i] for i in axes)), strict=True))
+    return form._replace(misalignment=0, strides=tuple(strides[i] for i in sorted(axes)))
 
 
 def _check_operand(name: str, shape: Shape, options: Options) -> None:

@@ -5,7 +5,16 @@ from ml_dtypes import float8_e4m3fn as e4m3
 from ml_dtypes import float8_e5m2 as e5m2
 
 from .advice import suggest_size
-from .arrays import copy_order, empty, to_backend, to_gpu, to_host, write_back
+from .arrays import (
+    copy_operand,
+    copy_order,
+    empty,
+    memory_order,
+    to_backend,
+    to_gpu,
+    to_host,
+    write_back,
+)
 from .backend import Backend
 from .backend_selection import backend_name, fallback_backend, get_backend, gpu_status, simulating
 from .compiler import Build, build
@@ -13,7 +22,16 @@ from .devices import DEVICES, REGISTERS_PER_SM, Device
 from .dlpack import borrow, hand_over, is_foreign
 from .host_arguments import In, InOut, Out
 from .kernel import Kernel
-from .kinds import Kind, as_stream, common_gpu, keep_while_in_use, kind_of, numpy_view, span
+from .kinds import (
+    GLANCES,
+    Kind,
+    as_stream,
+    common_gpu,
+    keep_while_in_use,
+    kind_of,
+    numpy_view,
+    span,
+)
 from .machine_launch import Call
 from .module import Module, load
 from .notices import announce
@@ -29,6 +47,7 @@ from .variables import memcpy_dtoh, memcpy_htod
 
 __all__ = [
     "DEVICES",
+    "GLANCES",
     "REGISTERS_PER_SM",
     "Backend",
     "Build",
@@ -51,6 +70,7 @@ __all__ = [
     "borrow",
     "build",
     "common_gpu",
+    "copy_operand",
     "copy_order",
     "course_folder",
     "dry_run",
@@ -69,6 +89,7 @@ __all__ = [
     "load",
     "memcpy_dtoh",
     "memcpy_htod",
+    "memory_order",
     "numpy_view",
     "profile",
     "read_source",

@@ -56,6 +56,18 @@ def to_backend(array: Any, backend: Backend) -> Any:
     )
 
 
+def copy_operand(array: Any, backend: Backend) -> Any:
+    """As `to_backend`, for kernels that take any strides: a batch's axes keep their order too.
+
+    The host takes far longer to transpose a batch than to copy it.
+    """
+    if (kind := kind_of(array)).memory != "host" or len(array.shape) <= 2:
+        return to_backend(array, backend)
+    axes = memory_order(*kind.describe(array)[1:3])
+    copy = to_backend(kind.values(array).transpose(axes), backend)
+    return copy.transpose(tuple(map(axes.index, range(len(axes)))))
+
+
 def write_back(target: Any, result: Any) -> None:
     """Copy `result` into `target`. Each may be of any kind, with any strides."""
     if is_dry_run():
@@ -114,6 +126,14 @@ def copy_order(shape: Sequence[int], strides: Sequence[int]) -> str:
     """The order, "C" or "F", that a device copy of such an array gets."""
     steps = [abs(step) for step, n in zip(strides, shape, strict=True) if n > 1]
     return "F" if len(steps) > 1 and 0 < steps[0] < steps[-1] else "C"
+
+
+def memory_order(shape: Sequence[int], strides: Sequence[int]) -> list[int]:
+    """The axes from the slowest to the quickest. Those that never move in memory come first."""
+    if len(shape) <= 2:
+        return list(range(len(shape)))[:: 1 if copy_order(shape, strides) == "C" else -1]
+    steps = [abs(step) * (n > 1) or math.inf for step, n in zip(strides, shape, strict=True)]
+    return sorted(range(len(shape)), key=lambda axis: -steps[axis])
 
 
 def _upload(array: Any, allocate: Callable[..., Any], backend: Backend) -> Any:

@@ -79,6 +79,7 @@ def _hardware(gpu: Gpu) -> Device:
         gpu.device.multiprocessor_count,
         gpu.attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"),
         gpu.attribute("MAX_SHARED_MEMORY_PER_MULTIPROCESSOR"),
+        gpu.attribute("SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO") <= 2,
     )
 
 

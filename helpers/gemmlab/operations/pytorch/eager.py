@@ -16,12 +16,10 @@ _is_autocasting = torch._C._is_any_autocast_enabled
 
 
 def run(call: Call) -> tuple[Any, Any]:
-    arrays: tuple[Any, ...] = call[:4]
-    a, b, c, out = arrays
+    a, b, c, out, _, _, _, _, extras = call
     if not _TENSOR_TYPES[type(a), type(b), type(c), type(out)]:
         return compute(call)
-    if call.extras:
-        arrays += call.extras[:2]
+    arrays = (a, b, c, out, extras[0], extras[1]) if extras else (a, b, c, out)
     is_differentiated = rules.wants_gradients(arrays) or (
         forward_ad._current_level >= 0 and _has_tangents(arrays)
     )

@@ -49,7 +49,7 @@ def _may_cast(x: Any) -> bool:
 
 def wants_gradients(arrays: tuple[Any, ...]) -> bool:
     for array in arrays:
-        if isinstance(array, Tensor) and array.requires_grad:
+        if array is not None and isinstance(array, Tensor) and array.requires_grad:
             return torch.is_grad_enabled()
     return False
 

@@ -23,13 +23,16 @@ SKINNY_SIDE, SKINNY_ROWS = 16, 2**16  # N and K, and M, of a tall product such a
 BLOCKS_FOR_EACH_SM = 14  # so that the last to finish are a small share
 
 # For products larger than one block takes whole, by the bytes of an element and whether the rows of
-# D are aligned. BN is the most, and each was the quickest of a sweep on an H100.
+# D are aligned. BN is the most, and each was the quickest of a sweep on an H100. f32 goes through
+# the f64 tensor cores, which are as fast as its own units and need far fewer instructions.
 _NAMES = "BAND_ROWS BN TM TN TENSOR_CORES STAGED BLOCKS_PER_SM"
 BANDED = {
     (2, False): tilings(_NAMES, "32 256 32 32 1 1 3")[0],
-    (4, False): tilings(_NAMES, "40 200 8 8 0 1 2")[0],
-    (4, True): tilings(_NAMES, "64 128 8 8 0 0 3")[0],
+    (2, True): tilings(_NAMES, "32 256 32 32 1 1 3")[0],
+    (4, False): tilings(_NAMES, "32 200 16 40 1 1 3")[0],
+    (4, True): tilings(_NAMES, "32 128 32 32 1 0 3")[0],
     (8, False): tilings(_NAMES, "32 72 16 24 1 1 2")[0],
+    (8, True): tilings(_NAMES, "32 128 16 32 1 0 2")[0],
 }
 
 
@@ -48,8 +51,11 @@ class Tiny(Stage):
         elif max(m, n) <= self.longest_side:
             is_worth_it = product.batches >= LEAST_PRODUCTS
         else:
-            is_large = bool(product.batch) and product.batches * m * n >= LEAST_ELEMENTS
-            is_worth_it = is_large and min(m, n) >= 32 and _banded(product, device) is not None
+            # One product does as well on the other kernels, unless they store elements singly.
+            is_ragged = product.a.dtype.itemsize >= 4 and not product.stores_vectors
+            is_large = product.batches * m * n >= LEAST_ELEMENTS and min(m, n) >= 32
+            is_offered = bool(product.batch or is_ragged) and _banded(product, device) is not None
+            is_worth_it = is_large and is_offered
         operands = ROWS.operand(product.a), ROWS.operand(product.b.T)
         return is_worth_it and _best((), Task(product, operands, device)) is not None
 
@@ -80,8 +86,9 @@ def _best(pinned: tuple[tuple[str, Any], ...], task: Task) -> Settings | None:
 def _banded(product: Product, device: Device) -> Settings | None:
     """These need the shared memory and the f64 tensor cores of a data centre's GPU."""
     is_large_gpu = device.shared_per_sm >= 160 * 1024 and device.capability <= 90
-    key = product.a.dtype.itemsize, product.stores_vectors
-    return BANDED.get(key) if is_large_gpu and ROWS.fits(product.d) else None
+    size = product.a.dtype.itemsize
+    is_able = is_large_gpu and (size < 4 or device.has_fast_f64) and ROWS.fits(product.d)
+    return BANDED.get((size, product.stores_vectors)) if is_able else None
 
 
 def _tile(product: Product, device: Device) -> Settings:

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Iterable
 from functools import cache
-from typing import Any
+from typing import Any, NoReturn
 
 from ..backend import Stream
-from .base import Description, Kind, Numpy, Simulated, numpy_view, span
+from .base import Description, Glance, Kind, Numpy, Simulated, numpy_view, span
 from .on_gpu import CuPy, PyCuda
 from .pytorch import TorchCpu
 
 __all__ = [
+    "GLANCES",
     "Description",
     "Kind",
     "as_stream",
@@ -22,35 +23,53 @@ __all__ = [
 ]
 
 # Matched by name, so that none of these libraries has to be imported, or even installed.
-_ADAPTORS: dict[str, Callable[[], Callable[[Any], Kind]]] = {
-    "numpy.ndarray": cache(Numpy.finder),
-    "gemmlab.SimArray": cache(Simulated.finder),
-    "pycuda.GPUArray": cache(PyCuda.finder),
-    "torch.Tensor": cache(TorchCpu.finder),
-    "cupy.ndarray": cache(CuPy.finder),
+_ADAPTORS: dict[str, type[Kind]] = {
+    "numpy.ndarray": Numpy,
+    "gemmlab.SimArray": Simulated,
+    "pycuda.GPUArray": PyCuda,
+    "torch.Tensor": TorchCpu,
+    "cupy.ndarray": CuPy,
 }
 
 
 def kind_of(array: Any) -> Kind:
     """The adaptor for this array, where it is. Raises TypeError for anything else."""
-    if find := _finder(type(array)):
-        return find(array)
-    raise TypeError(
-        "expected a numpy, PyCUDA, PyTorch or CuPy array, or one that offers DLPack, "
-        f"not {type(array).__name__}"
-    )
+    return _finder(_adaptor(type(array)) or _refuse(type(array)))(array)
 
 
 def is_array(value: object) -> bool:
-    return _finder(type(value)) is not None
+    return _adaptor(type(value)) is not None
 
 
-def _look_up(array_type: type) -> Callable[[Any], Kind] | None:
+class _Glances(dict[type, Callable[[Any], Glance]]):
+    """For each type of array, the function that glances at one."""
+
+    def __missing__(self, array_type: type) -> Callable[[Any], Glance]:
+        adaptor = _adaptor(array_type) or _refuse(array_type)
+        return self.setdefault(array_type, adaptor.glancer(_finder(adaptor)))
+
+
+GLANCES = _Glances()
+
+
+def _look_up(array_type: type) -> type[Kind] | None:
     names = (f"{base.__module__.partition('.')[0]}.{base.__name__}" for base in array_type.__mro__)
-    return next((_ADAPTORS[name]() for name in names if name in _ADAPTORS), None)
+    return next((_ADAPTORS[name] for name in names if name in _ADAPTORS), None)
 
 
-_finder: Callable[[type], Callable[[Any], Kind] | None] = cache(_look_up)
+_adaptor: Callable[[type], type[Kind] | None] = cache(_look_up)
+
+
+@cache
+def _finder(adaptor: Any) -> Callable[[Any], Kind]:
+    return adaptor.finder()
+
+
+def _refuse(array_type: type) -> NoReturn:
+    raise TypeError(
+        "expected a numpy, PyCUDA, PyTorch or CuPy array, or one that offers DLPack, "
+        f"not {array_type.__name__}"
+    )
 
 
 def common_gpu(kinds: Iterable[Kind | None]) -> int | None:

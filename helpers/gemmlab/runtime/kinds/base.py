@@ -13,6 +13,10 @@ from ..sim_array import SimArray
 
 Shape = tuple[int, ...]
 Description = tuple[int, Shape, Shape, np.dtype]
+# An array's address, and a key that two arrays share only if a kernel may treat them alike.
+Glance = tuple[int, tuple[Any, ...]]
+
+ALIGNMENT = 16  # bytes. No plan depends on more of an address than its remainder
 
 
 class Kind:
@@ -28,6 +32,16 @@ class Kind:
         """A function from one of the library's arrays to the adaptor for where it is."""
         only = cls()
         return lambda array: only
+
+    @classmethod
+    def glancer(cls, find: Callable[[Any], "Kind"]) -> Callable[[Any], Glance]:
+        """A function that runs for each array at every call, so a GPU's adaptor has its own."""
+
+        def glance(array: Any) -> Glance:
+            address, *layout = (kind := find(array)).describe(array)
+            return address, (kind, address % ALIGNMENT, *layout)
+
+        return glance
 
     @cached_property
     def backend(self) -> Any:

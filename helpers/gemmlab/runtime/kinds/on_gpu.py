@@ -12,7 +12,7 @@ import numpy as np
 
 from ..backend import Scratch, Stream
 from ..backend_selection import memory_of
-from .base import Description, Kind, Shape, in_elements
+from .base import ALIGNMENT, Description, Glance, Kind, Shape, in_elements
 
 _BYTE = np.dtype(np.uint8)
 # CuPy has no fp8 types. From version 14 it can hold their bytes in a field with the type's name.
@@ -49,6 +49,19 @@ class PyCuda(Kind):
             return default if ordinal is None else on(ordinal)
 
         return find
+
+    @classmethod
+    def glancer(cls, find: Callable[[Any], Kind]) -> Callable[[Any], Glance]:
+        from gemmlab.gpu import context, memory
+
+        def glance(array: Any) -> Glance:
+            data = array.gpudata
+            owner = data if array.base is None else memory.allocation_of(array)
+            address, is_freed = int(data or 0), getattr(owner, "is_freed", False)
+            misalignment = address % ALIGNMENT
+            return address, (cls, misalignment, array.shape, array.strides, array.dtype, is_freed)
+
+        return glance if context.gpu_count() == 1 else super().glancer(find)
 
     def describe(self, array: Any) -> Description:
         data = array.gpudata
@@ -110,6 +123,18 @@ class CuPy(Caching):
         on = cache(cls)
         return lambda array: on(array.device.id)
 
+    @classmethod
+    def glancer(cls, find: Callable[[Any], Kind]) -> Callable[[Any], Glance]:
+        def glance(array: Any) -> Glance:
+            address, ordinal = (data := array.data).ptr, data.device_id
+            misalignment = address % ALIGNMENT
+            return address, (cls, misalignment, array.shape, array.strides, array.dtype, ordinal)
+
+        return glance
+
+    def address(self, array: Any) -> int:
+        return array.data.ptr
+
     def describe(self, array: Any) -> Description:
         strides = in_elements(array.strides, array.itemsize)
         dtype = array.dtype
@@ -123,11 +148,11 @@ class CuPy(Caching):
     def allocate(self, like: Any, shape: Shape, dtype: np.dtype, stream: Stream) -> Any:
         dtype = _FP8_CARRIERS.get(dtype, dtype)
         try:
-            with self.cupy.cuda.Device(self.ordinal):
-                if stream == self.current_stream():
-                    return self.cupy.empty(shape, dtype)
-                with self._wrap(getattr(stream, "handle", stream)):
-                    return self.cupy.empty(shape, dtype)
+            cuda = self.cupy.cuda
+            if cuda.runtime.getDevice() == self.ordinal and stream == self.current_stream():
+                return self.cupy.ndarray(shape, dtype)
+            with cuda.Device(self.ordinal), self._wrap(getattr(stream, "handle", stream)):
+                return self.cupy.ndarray(shape, dtype)
         except MemoryError:
             return None
 

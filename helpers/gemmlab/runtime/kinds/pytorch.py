@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..backend import Stream
-from .base import Description, Kind, Shape, numpy_view, span
+from .base import ALIGNMENT, Description, Glance, Kind, Shape, numpy_view, span
 from .on_gpu import Caching
 
 
@@ -20,35 +20,25 @@ class TorchCpu(Kind):
         names = "float16 float32 float64 int8 int16 int32 int64 uint8 bool complex64 complex128"
         names += " bfloat16 float8_e4m3fn float8_e5m2"  # which ml_dtypes has taught numpy
         self.to_numpy = {getattr(self.torch, name): np.dtype(name) for name in names.split()}
-        self._described: dict[Any, Description] = {}
         self.to_torch = {numpy: torch for torch, numpy in self.to_numpy.items()}
 
     @classmethod
     def finder(cls) -> Callable[[Any], Kind]:
-        @cache
-        def on(device: Any) -> Kind:
-            if device.type not in ("cpu", "cuda"):
-                raise ValueError(f"the tensor is on {device}; move it to the CPU or a CUDA GPU")
-            return cls() if device.type == "cpu" else TorchCuda(device.index)
+        return lambda array: _kind_on(array.device)
 
-        return lambda array: on(array.device)
+    @classmethod
+    def glancer(cls, find: Callable[[Any], Kind]) -> Callable[[Any], Glance]:
+        return _glance
 
     def describe(self, array: Any) -> Description:
+        address, (_, _, shape, strides, dtype) = _glance(array)
+        return address, shape, strides, dtype
+
+    def examine(self, array: Any) -> Glance:
         if array.is_neg():
             raise TypeError(
                 "a kernel would miss this tensor's pending negation: call .resolve_neg()"
             )
-        try:
-            key = array.data_ptr(), array.shape, array.stride(), array.dtype
-        except RuntimeError:
-            return self._examine(array)
-        if (description := self._described.get(key)) is None:
-            if len(self._described) > 1024:
-                self._described.clear()
-            description = self._described[key] = self._examine(array)
-        return description
-
-    def _examine(self, array: Any) -> Description:
         try:
             shape, strides, dtype = tuple(array.shape), array.stride(), self.to_numpy[array.dtype]
         except (KeyError, RuntimeError):
@@ -66,7 +56,7 @@ class TorchCpu(Kind):
                 f"this {type(array).__name__} has no memory of its own for its elements. Was its "
                 "storage resized, or does it wrap other tensors, as under vmap or in a DTensor?"
             )
-        return address, shape, strides, dtype
+        return address, (self, address % ALIGNMENT, shape, strides, dtype)
 
     def address(self, array: Any) -> int:
         return array.data_ptr()
@@ -110,3 +100,26 @@ class TorchCuda(Caching, TorchCpu):
         if handle:
             return cuda.stream(cuda.ExternalStream(handle, self.ordinal))
         return cuda.stream(cuda.default_stream(self.ordinal))
+
+
+@cache
+def _kind_on(device: Any) -> TorchCpu:
+    if device.type not in ("cpu", "cuda"):
+        raise ValueError(f"the tensor is on {device}; move it to the CPU or a CUDA GPU")
+    return TorchCpu() if device.type == "cpu" else TorchCuda(device.index)
+
+
+_examined: dict[tuple[Any, ...], Glance] = {}
+
+
+def _glance(x: Any) -> Glance:
+    """Examining a tensor takes as long as a launch, so the findings are kept."""
+    try:
+        key = x.data_ptr(), x.shape, x.stride(), x.dtype, x.get_device(), x.is_neg()
+    except RuntimeError:
+        return _kind_on(x.device).examine(x)
+    if (found := _examined.get(key)) is None:
+        if len(_examined) > 4096:
+            _examined.clear()
+        found = _examined[key] = _kind_on(x.device).examine(x)
+    return found
