@@ -58,11 +58,7 @@ def _look_up(array_type: type) -> type[Kind] | None:
 
 
 _adaptor: Callable[[type], type[Kind] | None] = cache(_look_up)
-
-
-@cache
-def _finder(adaptor: Any) -> Callable[[Any], Kind]:
-    return adaptor.finder()
+_finder: Callable[[Any], Callable[[Any], Kind]] = cache(lambda adaptor: adaptor.finder())
 
 
 def _refuse(array_type: type) -> NoReturn:
