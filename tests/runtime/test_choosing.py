@@ -66,7 +66,9 @@ def test_importing_gemmlab_loads_nothing_heavy(run_python):
     assert {"numpy", "matplotlib", "cuda.bindings", "pycuda"}.isdisjoint(loaded)
 
 
-def test_nbval_ignores_the_notice_and_compares_the_rest(tmp_path):
+def test_nbval_ignores_the_notice_and_compares_the_rest(tmp_path, monkeypatch):
+    monkeypatch.setenv("GEMMLAB_BACKEND", "sim")
+
     def cell(source, printed):
         outputs = [nbformat.v4.new_output("stream", text=printed)]
         return nbformat.v4.new_code_cell(source, outputs=outputs, execution_count=1)

@@ -86,8 +86,8 @@ def test_a_compile_error_names_file_and_line(cuda_file, fault):
 
 
 def test_too_much_static_shared_memory_is_explained(cuda_file):
-    body = "__shared__ int s[20000]; s[*x] = 1; __syncthreads(); *x = s[threadIdx.x];"
-    with pytest.raises(gl.CompileError, match=r"take 80,000 bytes.*extern __shared__") as caught:
+    body = "__shared__ int s[70000]; s[*x] = 1; __syncthreads(); *x = s[threadIdx.x];"
+    with pytest.raises(gl.CompileError, match=r"take 280,000 bytes.*extern __shared__") as caught:
         gl.load(cuda_file(f"__global__ void f(int* x) {{ {body} }}"))
     assert "\0" not in str(caught.value) and "stack frame" not in str(caught.value)
 

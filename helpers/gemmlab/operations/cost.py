@@ -41,7 +41,7 @@ class Work(NamedTuple):
     staged_rows: Any = 0
     turned_over: Any = 0  # bytes that it stores in columns
     exchanged: Any = 0  # bytes that it sends to the other blocks of its cluster
-    crowd: Any = 0  # blocks that ask for the same cache line at once, over a step's lines
+    read_once: Any = 0  # the share of the larger operand's readers that one multicast serves
     straddles: Any = 0  # of a step's rows that lie across two cache lines
     rereads: Any = 0  # whether several clusters read each part of the larger operand
     lead: Any = 1  # of the loads over the arithmetic, against that of a ring of four stages
@@ -49,6 +49,7 @@ class Work(NamedTuple):
     lateness: Any = 0
     first_bytes: Any = 0  # that must arrive before any arithmetic
     has_cluster: Any = 0
+    distinct: Any = 0  # bytes of a step that no nearby SM loads too. The GPU merges the others
     zeros: Any = 0  # bytes of a step that lie past an edge, which TMA is slow to make up
     rescales: Any = 0  # of fp8's sums, by a scale of their own, in a step
     fixes_up: Any = 0  # after Stream-K
@@ -59,6 +60,7 @@ def predict(w: Work, c: Constants) -> Any:
     missed = _missed(w.memory_bytes, c)
     missed += w.is_cold * (1 - missed)
     l2 = w.all_steps * (w.l2_bytes + w.runs * c.short_run + w.straddles * c.straddle) / c.l2_rate
+    l2 *= (1 + w.packs * c.packed_read) / (1 + w.read_once * c.multicast)
     memory = _transfer(w.memory_bytes, missed, c) * (1 + w.rereads * c.reread)
     gemm = (_busiest_sm(w, missed, c) ** 2 + l2**2 + memory**2) ** 0.5
 
@@ -81,9 +83,8 @@ def _busiest_sm(w: Work, missed: Any, c: Constants) -> Any:
         arithmetic = w.arithmetic / c.efficiency * (blocks + c.idle * missing * (missing > 0))
         arithmetic += w.rescales * c.rescale
         # Things that overlap take as long as the slowest, and a little more if they are close.
-        step = (arithmetic**6 + (blocks * loads) ** 6 + (w.crowd * c.crowding) ** 6 + wait**6) ** (
-            1 / 6
-        )
+        limits = arithmetic, blocks * loads, w.distinct / c.distinct_rate, wait
+        step = sum(limit**6 for limit in limits) ** (1 / 6)
         step *= c.tiling * (1 + w.shares_sm * c.sharing)
         total += waves * (w.steps * step + c.tile + blocks * stores)
     return total
@@ -126,7 +127,7 @@ def work_of(choice: Choice, peak: float, device: Device) -> Work:
         l2_bytes=(rows + cols) * bk * size,
         all_steps=tiles * ceil_div(k, bk),
         stored=rows * cols * out_size,
-        lone_stores=rows * cols * (slices == 1 and not product.d.rows_aligned(1)),
+        lone_stores=rows * cols * (slices == 1 and not product.stores_vectors),
         memory_bytes=(m + n) * k * size + written,
         other_bytes=packed + (slices > 1) * reduced,
         packs=packed > 0,

@@ -22,22 +22,24 @@ class Constants(NamedTuple):
 
     tiling: float = 1  # how long this tiling's steps take, against the model's figure
     efficiency: float = 1  # the share of its peak that this stage reaches in this type
-    start: float = 1  # six for each stage: from the launch to the first tiles' arrival
+    start: float = 1  # eight for each stage: from the launch to the first tiles' arrival
     tile: float = 0.2  # to set up and drain each tile of D
     latency: float = 0.1  # of a step along K, hidden if other blocks share the SM
     load_rate: float = 1.4e5  # of one SM
     store_rate: float = 7e4
     summing: float = 0.1  # for 64 rows to be summed along a cache line of K
+    miss: float = 1  # the share by which memory lengthens the latency of a step
+    lone_store: float = 10  # bytes' worth of time lost on each element that is stored by itself
     l2_rate: float = 1e7  # the rest are the GPU's
     l2_size: float = 3e7  # of arrays that stay in it from one call to the next
     memory_rate: float = 3e6
-    miss: float = 1  # the share by which memory lengthens the latency of a step
     idle: float = 0.3  # the share of missing warps' time that an SM loses all the same
     short_run: float = 50  # bytes' worth of time lost on each run of neighbours that threads load
-    lone_store: float = 10  # and on each element that is stored by itself
     staged_row: float = 0.005  # for each row of D that is realigned in shared memory
     detour: float = 0.2  # or to pass through registers on their way to wgmma
-    crowding: float = 0.001  # for each block that asks for the same cache line at the same time
+    packed_read: float = 0.3  # the share of L2's time that it loses on data that was just written
+    multicast: float = 0.3  # and that it gains if one cluster reads all of the larger operand
+    distinct_rate: float = 8e4  # for one SM, when all are loading
     straddle: float = 40  # bytes' worth of time, for a row of a box that lies across two lines
     reread: float = 0.1  # the share of memory's time that it loses if clusters read the same data
     sharing: float = 0.2  # the share of a step's that it loses to a second block on the SM
@@ -59,7 +61,7 @@ def constant_names(stage: str, type: str, tiling: tuple[Any, ...]) -> list[str]:
     """The name in a file of each of the Constants. bf16 runs as f16 does, and e5m2 as e4m3."""
     alike = {"bf16": "f16", "e5m2": "e4m3"}.get(type, type)
     own = [f"tiling {' '.join(map(str, tiling))}", f"efficiency {alike}"]
-    return [f"{stage} {x}" for x in (*own, *Constants._fields[2:8])] + list(Constants._fields[8:])
+    return [f"{stage} {x}" for x in (*own, *Constants._fields[2:10])] + list(Constants._fields[10:])
 
 
 @lru_cache(maxsize=4096)

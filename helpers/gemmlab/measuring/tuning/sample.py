@@ -34,6 +34,7 @@ SIZES = {
     "deep": ((64, 64, 4096), (8192, 2048, 131072)),
     "layer": ((1, 512, 512), (4096, 20000, 20000)),  # x @ W.T with cold weights
     "odd": ((128, 128, 128), (12000, 12000, 12000)),
+    "shallow odd": ((500, 500, 16), (8000, 8000, 1000)),
     "whole lines": ((128, 128, 128), (4096, 4096, 4096)),  # in multiples of 64
     "prompt": ((128, 2048, 2048), (4096, 20000, 20000)),  # the same, with many tokens
     "small round": ((256, 256, 256), (2560, 2560, 4096)),  # in multiples of 256
@@ -44,13 +45,18 @@ SIZES = {
 # bf16 runs as f16 does, so it is left to stand for layers, and for products with sums along K.
 ROUND = {
     ("f16", None): {
-        **{"any": 6, "narrow": 2, "mid-sized": 20, "large": 10, "shallow": 2},
+        **{"any": 6, "narrow": 2, "mid-sized": 20, "large": 10, "shallow": 2, "shallow odd": 3},
         **{"whole lines": 8, "odd": 6, "small round": 10, "round": 3, "nearly round": 4},
     },
     ("bf16", None): {"layer": 20, "prompt": 18},
     ("e4m3", None): {"layer": 6, "prompt": 4, "round": 2},
-    ("f32", None): {"any": 4, "narrow": 1, "mid-sized": 4, "large": 1, "shallow": 1, "round": 2},
-    ("f64", None): {"any": 3, "narrow": 1, "mid-sized": 3, "large": 1, "shallow": 1, "round": 1},
+    **{
+        (type, None): {
+            **{"any": 3, "narrow": 1, "mid-sized": 4, "large": 1},
+            **{"shallow": 1, "shallow odd": 2, "round": 1},
+        }
+        for type in ("f32", "f64")
+    },
     ("int8", None): {
         "any": 3,
         "narrow": 1,
@@ -106,7 +112,9 @@ def cases(seed: int) -> Iterator[Case]:
 def _draw(kind: str, stage: str | None, size: str, rng: np.random.Generator) -> Case:
     while True:
         drawn = np.exp(rng.uniform(*np.log(SIZES[size])))
-        m, n, k = (int(x) | 1 if size == "odd" else max(1, 16 * round(x / 16)) for x in drawn)
+        m, n, k = (
+            int(x) | 1 if size.endswith("odd") else max(1, 16 * round(x / 16)) for x in drawn
+        )
         if size in ("layer", "prompt"):  # any number of tokens, and weights as models have them
             m, n, k = int(drawn[0]), round_up(n, 128), round_up(k, 128)
         elif step := {"whole lines": 64, "small round": 256}.get(size):

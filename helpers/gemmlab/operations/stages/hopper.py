@@ -133,7 +133,9 @@ class Hopper(Stage):
     def tiling_key(self, choice: Choice) -> tuple[Any, ...]:
         given = choice.configuration.settings  # whose BN follows the shape
         key = given["BM"], given["BK_BYTES"], given["CLUSTER"], given["CLUSTER_N"]
-        return *key, *["x3"] * choice.operands[1].split, *["sliced"] * (given["CLUSTER_K"] > 1)
+        kinds = {"x3": choice.operands[1].split, "sliced": given["CLUSTER_K"] > 1}
+        kinds["sums"] = bool(choice.product.sums)
+        return *key, *filter(kinds.get, kinds)
 
     def work(self, choice: Choice, device: Device) -> Work:
         return hopper_work(super().work(choice, device), choice, device)

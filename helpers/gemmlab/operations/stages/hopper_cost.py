@@ -11,6 +11,7 @@ from ..scales import scale_block
 from .hopper_tilings import BOX_STORE, COLUMN_STORE, DIRECT_STORE, LINE, ROW_STORE, detours, readers
 
 GROUP = 8  # rows of clusters that the grid covers before it moves down
+NEARBY_SMS = 6  # whose requests for one cache line an H100 seems to merge
 STAGING_BYTES, MOST_STAGES = 24 << 10, 8  # roughly: the kernel has the last word on its ring
 
 
@@ -33,16 +34,18 @@ def hopper_work(work: Work, choice: Choice, device: Device) -> Work:
     # The next kernel sets itself up early only if all of it finds room, and is asked to.
     is_wide = 2 * choice.tiles * choice.slices > choice.usable_sms(device)
     is_late = (is_wide and not settings["STAGES"]) or not settings.get("LAUNCH_DEPENDENTS")
-    # The running blocks cover a patch of tiles, whose rows and columns each share their loads.
-    running = min(choice.tiles, device.sm_count)
-    down = max(GROUP * high, running / ceil_div(product.n, bn))
-    down = min(down, round_up(ceil_div(product.m, bm), high))
+    # Neighbouring clusters take tiles down a column, and then those of the next column.
+    nearby = max(1, NEARBY_SMS / (cluster * slices))  # clusters
+    column = min(nearby, GROUP, ceil_div(product.m, bm * high))
+    distinct = own_rows * column / nearby + own_cols / column
+    distinct *= min(1, choice.tiles * choice.slices / device.sm_count)
     return work._replace(
-        crowd=max(running / down / wide, down / high) * lines,
+        distinct=distinct * bk * size,
         loaded=loaded,
         runs=0,
         l2_bytes=(own_rows + own_cols) * bk * size,
         straddles=(own_rows * _straddling(a, bm) + own_cols * _straddling(b, bn)) * lines,
+        read_once=(cluster > 1) / readers(choice),
         rereads=readers(choice) > 1,
         shares_sm=is_wide and settings["STAGES"] > 0,
         first_bytes=loaded,

@@ -19,6 +19,7 @@ TENSOR_CORES = {"f16": 75, "bf16": 80, "f64": 80}  # the oldest GPU with them fo
 MOST_THREADS = 640
 # Compiling for a shape takes a moment, which a smaller job would not repay.
 LEAST_PRODUCTS, LEAST_ELEMENTS = 512, 2**22
+BEYOND_L2 = 2**26  # bytes
 SKINNY_SIDE, SKINNY_ROWS = 16, 2**16  # N and K, and M, of a tall product such as a folded batch
 BLOCKS_FOR_EACH_SM = 14  # so that the last to finish are a small share
 
@@ -51,11 +52,7 @@ class Tiny(Stage):
         elif max(m, n) <= self.longest_side:
             is_worth_it = product.batches >= LEAST_PRODUCTS
         else:
-            # One product does as well on the other kernels, unless they store elements singly.
-            is_ragged = product.a.dtype.itemsize >= 4 and not product.stores_vectors
-            is_large = product.batches * m * n >= LEAST_ELEMENTS and min(m, n) >= 32
-            is_offered = bool(product.batch or is_ragged) and _banded(product, device) is not None
-            is_worth_it = is_large and is_offered
+            is_worth_it = _pays_in_bands(product) and _banded(product, device) is not None
         operands = ROWS.operand(product.a), ROWS.operand(product.b.T)
         return is_worth_it and _best((), Task(product, operands, device)) is not None
 
@@ -81,6 +78,17 @@ def _best(pinned: tuple[tuple[str, Any], ...], task: Task) -> Settings | None:
     return found and found[0] | {
         "BLOCKS_PER_SM": given.get("BLOCKS_PER_SM", found[1].blocks_per_sm)
     }
+
+
+def _pays_in_bands(product: Product) -> bool:
+    """Whether it beats the tiled kernels, as it did on an H100 for products of each kind."""
+    elements, size = product.batches * product.m * product.n, product.a.dtype.itemsize
+    if min(product.m, product.n) < 32 or (size == 2 and not product.batch):
+        return False
+    # The others are at their best with aligned rows, tensor cores, and a result that stays in L2.
+    if size != 4 and product.stores_vectors:
+        return elements * product.d.dtype.itemsize >= BEYOND_L2
+    return elements >= LEAST_ELEMENTS
 
 
 def _banded(product: Product, device: Device) -> Settings | None:
