@@ -128,7 +128,7 @@ HOPPER_WAYS = [
         ("a square cluster", "f16", "tn", "C", (64, 64, 4, 2, 1, 0)),
         ("three slices", "bf16", "nt", "C", (128, 48, 1, 1, 3, 0)),
         ("slices and shared loads", "e4m3", "nt", "C", (64, 48, 2, 2, 2, 0)),
-        ("columns, persistent", "bf16", "nt", "F", (128, 80, 1, 1, 1, 1)),
+        ("columns, persistent", "bf16", "nt", "F", (128, 88, 1, 1, 1, 1)),
         ("columns, one tile", "f16", "nt", "F", (256, 48, 1, 1, 2, 0)),
     ]
 ]

@@ -97,6 +97,7 @@ def run_tiny():
             ((3, 5, 7), 777, None),
             ((37, 29, 43), 15, TINY),
             ((197, 197, 61), 2, TINY.variant(BM=160)),
+            ((197, 136, 40), 2, TINY.variant(BM=160)),
         ):
             a, b = gl.operands(*shape, type, batch=batch)
             print(gl.check(gl.matmul(a, b, stage=stage), a, b))
