@@ -44,6 +44,8 @@ def on_sms(count, monkeypatch):
 def test_each_tiling(stage, type):
     shape = (2200, 2320, 400) if gl.backend_name() == "gpu" else (144, 272, 80)
     layout = ["nn", "nt", "tn", "tt"][len(stage.name + type) % 4]
+    if type == "tf32" and stage.file == "hopper.cu" and stage.settings["BM"] == 256:
+        layout = "nt"  # any other A would pass through registers, which takes a lower tile
     if stage.file == "thin.cu":
         shape = (shape[0], 2, shape[2])
     multiply_and_check(*gl.operands(*shape, type, layout), stage, type)

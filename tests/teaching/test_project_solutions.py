@@ -33,6 +33,7 @@ def test_with_speed_estimated(name, number):
 
 
 @pytest.mark.gpu
+@pytest.mark.release  # it needs the GPU to itself
 @pytest.mark.parametrize(("name", "number"), SOLUTIONS)
 def test_with_speed_measured(name, number):
     progress = judged(name, number, measure=True)

@@ -62,7 +62,8 @@ def predict(w: Work, c: Constants) -> Any:
     l2 = w.all_steps * (w.l2_bytes + w.runs * c.short_run + w.straddles * c.straddle) / c.l2_rate
     l2 *= (1 + w.packs * c.packed_read) / (1 + w.read_once * c.multicast)
     memory = _transfer(w.memory_bytes, missed, c) * (1 + w.rereads * c.reread)
-    gemm = (_busiest_sm(w, missed, c) ** 2 + l2**2 + memory**2) ** 0.5
+    on_chip = (_busiest_sm(w, missed, c) ** 2 + l2**2) ** 0.5  # these two overlap less well
+    gemm = (on_chip**4 + memory**4) ** 0.25
 
     start = c.start + w.lateness * c.late_start
     start += w.has_cluster * (c.cluster_start + (w.lateness > 0) * c.late_cluster)

@@ -43,7 +43,7 @@ SIZES = {
 }
 # How many of each size come in a round. The planner picks the stage, unless one is named.
 # bf16 runs as f16 does, so it is left to stand for layers, and for products with sums along K.
-ROUND = {
+ROUND: dict[tuple[str, str | None], dict[str, int]] = {
     ("f16", None): {
         **{"any": 6, "narrow": 2, "mid-sized": 20, "large": 10, "shallow": 2, "shallow odd": 3},
         **{"whole lines": 8, "odd": 6, "small round": 10, "round": 3, "nearly round": 4},
