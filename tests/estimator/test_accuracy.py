@@ -8,7 +8,7 @@ from accuracy import outcome_of, recorded_cases, recording, scores, table
 
 from gemmlab import runtime
 
-SET, GPUS = "development/fourth", ["h100", "h200"]  # in the order of the table's columns
+SETS = {"h100": "unseen", "h200": "development/fourth"}  # in the order of the table's columns
 MANUAL = Path(__file__).parents[2] / "docs/estimates.md"
 
 
@@ -25,7 +25,7 @@ def numbers(cell):
 
 
 def test_a_sample_of_the_launches():
-    cases = recorded_cases(SET, "h100")
+    cases = recorded_cases(SETS["h100"], "h100")
     outcomes = outcomes_of(cases[3 :: len(cases) // 17], "h100")
     for each in outcomes:
         assert each.error < 2, each.name
@@ -63,11 +63,11 @@ def test_stores_that_clash_with_wgmma_are_repeated_but_are_not_bank_conflicts():
 
 
 @pytest.mark.release
-@pytest.mark.parametrize("gpu", GPUS)
+@pytest.mark.parametrize("gpu", SETS)
 def test_the_manual_has_the_figures_for_all_of_them(gpu):
-    found = scores(outcomes_of(recorded_cases(SET, gpu), gpu))
+    found = scores(outcomes_of(recorded_cases(SETS[gpu], gpu), gpu))
     rows = [line.split("|") for line in MANUAL.read_text().splitlines() if line.startswith("| ")]
-    place = 2 + GPUS.index(gpu)
+    place = 2 + list(SETS).index(gpu)
     column = {row[1].strip(): row[place].strip() for row in rows if len(row) > place + 1}
     # The assembler orders a few kernels differently from one folder to another.
     for name, cell in table(found).items():

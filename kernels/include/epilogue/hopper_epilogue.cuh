@@ -64,16 +64,16 @@ template <class Config, class Epilogue, bool COLUMN_MAJOR = false>
 struct BoxStore : DirectStore<Config, Epilogue> {
   using DirectStore<Config, Epilogue>::DirectStore;
   using Stored = typename DirectStore<Config, Epilogue>::Stored;
-  static constexpr int LINE = 128 / sizeof(Stored), EVEN = Config::bn / 16 * 16;
+  static constexpr int FULL_COLS = 128 / sizeof(Stored), EVEN = Config::bn / 16 * 16;
   // A box that is turned over may be narrower, and so leave fewer columns to be stored directly.
-  static constexpr int BOX_COLS = !COLUMN_MAJOR        ? LINE
-                                  : Config::persistent ? smaller(LINE, EVEN & -EVEN)
+  static constexpr int BOX_COLS = !COLUMN_MAJOR        ? FULL_COLS
+                                  : Config::persistent ? smaller(FULL_COLS, EVEN & -EVEN)
                                                        : EVEN;
   static constexpr int BOX_BYTES = 16 * BOX_COLS * sizeof(Stored);
   static constexpr int BOXES = Config::bn / BOX_COLS, PAIRS = BOX_COLS / 4;
-  static constexpr int LINES = Config::bm == 192 || Config::bm + Config::bn > 384 ? 1 : 2;
+  static constexpr int FULL_BOXES = Config::bm == 192 || Config::bm + Config::bn > 384 ? 1 : 2;
   static constexpr int BUFFERS =
-      Config::persistent ? LINES * LINE / BOX_COLS : STRIPS<Config> * BOXES;
+      Config::persistent ? FULL_BOXES * FULL_COLS / BOX_COLS : STRIPS<Config> * BOXES;
   static constexpr int STAGING_BYTES = BUFFERS * BOX_BYTES;
   static constexpr bool MAY_HOLD =
       Config::persistent && !A_IN_REGISTERS<Config> && !Config::promotes;
