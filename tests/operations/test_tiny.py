@@ -1,5 +1,7 @@
 """The kernel for many small products. Small whole numbers make every result exact."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from placing import assert_product, whole_numbers
@@ -79,6 +81,8 @@ def test_a_folded_batch_of_tiny_products():
         ((10**5, 3, 3), (10**5, 3, 3), True),
         ((10**5, 3, 3), (3, 3), True),
         ((1000, 197, 64), (1000, 64, 197), True),
+        ((500, 512, 64), (500, 64, 512), True),
+        ((20, 512, 64), (20, 64, 512), False),  # its result stays in L2
         ((8, 3, 3), (8, 3, 3), False),
         ((1000, 8, 500), (1000, 500, 8), False),
     ],
@@ -89,6 +93,13 @@ def test_matmul_picks_it_for_large_jobs_with_a_short_k(monkeypatch, a_shape, b_s
     plan = gl.plan(np.empty(a_shape, np.float16), np.empty(b_shape, np.float16))
     assert (plan.stage.name == "tiny") == is_tiny
     assert len(plan.steps) == 1 or not is_tiny
+
+
+@pytest.mark.parametrize("has_fast_f64", [True, False])
+def test_f32_takes_the_f64_tensor_cores_only_where_they_are_fast(has_fast_f64):
+    with runtime.simulating(replace(runtime.DEVICES["h100"], has_fast_f64=has_fast_f64)):
+        plan = gl.plan(np.empty((3001, 41), np.float32), np.empty((41, 2503), np.float32))
+    assert (".f64" in plan.steps[0].kernel.module.ptx) == has_fast_f64
 
 
 @pytest.mark.parametrize("device", ["t4", "a100", "rtx4090", "b200", "rtx5090"])
