@@ -25,7 +25,9 @@ template <class Config, class Scheduler, class Epilogue>
 struct HopperGemm {
   using In = typename Config::In;
   using Params = typename Config::Params;
+  // A warp has 16 rows of the tile. Only a tile of 256 rows gives it a second strip, 128 below.
   using Accumulator = typename Config::Acc[STRIPS<Config>][Config::bn / 2];
+  // matmul takes the second, BoxStore, whenever D's rows are aligned.
   using Store = Pick<Config::store, DirectStore<Config, Epilogue>, BoxStore<Config, Epilogue>,
                      RowStore<Config, Epilogue>, BoxStore<Config, Epilogue, true>>;
   using ATile = SwizzledTile<Config::bm, Config::bk, Config::a_k_major, In>;
@@ -45,6 +47,7 @@ struct HopperGemm {
     char staging[CONSUMER_WARPS][Store::STAGING_BYTES];
     Pick<(Config::cluster_k > 1), char, ClusterReduction<Config>> reduction;
   };
+  // With no number of stages given, as many as fit. 256 bytes are kept for the barriers.
   static constexpr int ROOM = Config::shared_budget - 256 - Config::persistent * sizeof(Scratch);
   using Scales = Pick<Config::promotes, char, StageScales<Config>>;
   static constexpr int FITTING =
@@ -108,6 +111,7 @@ struct HopperGemm {
       prefetch_map(maps.a), prefetch_map(maps.b);
       if (Store::BOX_COLS) prefetch_map(maps.d);
     }
+    // The producer arrives at `full`, and every consumer warp of the cluster at `empty`.
     if (threadIdx.x < NUM_STAGES) {
       shared.full[threadIdx.x].init(SCALES_ALONG_K<Config> ? 1 + 32 : 1);
       shared.empty[threadIdx.x].init(CONSUMER_WARPS *
@@ -119,6 +123,7 @@ struct HopperGemm {
     Config::cluster > 1 ? sync_cluster() : __syncthreads();  // the barriers exist before their use
 
     // All warpgroups start with as many registers. The producer's can spare most of theirs.
+    // FEW for one warpgroup and MANY for each of the others come to at most an SM's 512.
     constexpr int FEW = Config::bm == 192 ? 32 : 40, MANY = Config::bm == 192 ? 160 : 232;
     if (warp >= CONSUMER_WARPS) {
       if (Config::bm > 64) lower_registers_to<FEW>();
@@ -147,8 +152,9 @@ struct HopperGemm {
         const int k = tile.k_begin + (backwards ? steps - 1 - step : step) * Config::bk;
         Stage& stage = shared.stages[at.stage];
         Barrier& full = shared.full[at.stage];
-        shared.empty[at.stage].wait(at.phase ^ 1);  // the last round's readers have all gone
-        wait_for_earlier_kernels<Config::pdl>();    // as late as can be
+        // The last round's readers have all gone. A new barrier counts phase 1 as over.
+        shared.empty[at.stage].wait(at.phase ^ 1);
+        wait_for_earlier_kernels<Config::pdl>();  // as late as can be
         launch_dependents<Config::launch_dependents>();
         full.arrive_and_expect(sizeof stage.a + sizeof stage.b);
         a.load(stage.a, k, full);
@@ -203,7 +209,7 @@ struct HopperGemm {
         fp8_main_loop<Config>(acc, shared, at, depth, warp);
       } else if (Config::grouped_m && STRIPS<Config> == 2 && warp_uniform(rows_left <= 128)) {
         main_loop<1>(acc, shared, at, depth, warp, meanwhile);
-      } else {
+      } else {  // the plain path
         main_loop<STRIPS<Config>>(acc, shared, at, depth, warp, meanwhile);
       }
       scales.apply(acc);

@@ -72,7 +72,7 @@ struct Config : CallConfig {
   static constexpr bool persistent = PERSISTENT;
 };
 using Output = Epilogue<Config, EPILOGUE>;
-using AnyWarp = Pick<IS_FP8<In>, Warp<Config>, Fp8Warp<Config, Warp<Config>>>;
+using AnyWarp = Pick<IS_FP8<In>, Warp<Config>, Fp8Warp<Config, Warp<Config>>>;  // false, true
 using Kernel = PipelinedGemm<Config, AnyWarp, Scheduler<Config>, Output>;
 
 extern "C" __global__ void __launch_bounds__(Kernel::THREADS, BLOCKS_PER_SM) gemm(const Params p) {

@@ -47,6 +47,15 @@ def test_a_shared_tile_can_be_widened(stage, old, new, split_k):
     assert after.shared > before.shared
 
 
+def test_a_run_that_is_too_long_for_the_rows_of_d_is_refused():
+    """It would be stored as one vector, past the end of a row or over the gaps of a view."""
+    store = "if (own < Config::bm && lane == 0) epilogue.store(result);"
+    pairs = "Run<typename Config::Acc, 2> pairs[1] = {};\nepilogue.store(pairs);"
+    mine = gl.STAGES["thin"].variant(file=gl.edited("thin.cu", {store: pairs}))
+    with pytest.raises(gl.CompileError, match="at most Epilogue::RUN"):
+        gl.matmul(*gl.operands(19, 3, 23), stage=mine)
+
+
 @pytest.mark.usefixtures("rehearsals_at_release")
 def test_the_parameters_can_be_laid_out_anew(tmp_path):
     moved = {"  Operand<In> a, b;\n": "  char spare[24];\n  Operand<In> b, a;\n"}

@@ -33,6 +33,7 @@ struct Epilogue {
   // Runs past the edge of D are dropped.
   template <int N, int COUNT>
   __device__ void store(Run<Acc, N> (&runs)[COUNT]) const {
+    static_assert(N <= RUN, "a run is at most Epilogue::RUN long: 1, unless D's rows are aligned");
     if (Config::serial_split && tile.slice > 0) {
 #pragma unroll
       for (auto& run : runs) add_partial(p, plane(), run);

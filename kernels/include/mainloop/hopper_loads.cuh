@@ -32,7 +32,7 @@ struct Source {
 
   __device__ void load(SharedTile& to, int k, Barrier& full) const {
     constexpr int EVERY_APART = ((1 << SHARERS * APART) - 1) / ((1 << APART) - 1);  // as in 0b0101
-    const int blocks = EVERY_APART << first_rank<Config>() + rank - share * APART;
+    const int blocks = EVERY_APART << (first_rank<Config>() + rank - share * APART);
     for (int along = 0; along < SharedTile::WIDTH; along += BOX_COLS)
       tma_load<(SHARERS > 1)>(to.in_line(share * BOX_ROWS, along), map, corner(k, along), full,
                               blocks, policy);
@@ -46,7 +46,8 @@ struct Source {
   // A box that lies wholly past `size` feeds no stored result, so it takes data instead of zeros.
   __device__ int3 corner(int k, int along) const {
     const int row = share * BOX_ROWS, wanted = mn + (SharedTile::K_MAJOR ? row : along);
-    const int first = wanted < size ? wanted : Config::cluster_n == 1 || mn < size ? mn : 0;
+    const int stand_in = Config::cluster_n == 1 || mn < size ? mn : 0;
+    const int first = wanted < size ? wanted : stand_in;
     const int z = z_of<typename Config::In>(offset);
     return SharedTile::K_MAJOR ? int3{k + along, first, z} : int3{first, k + row, z};
   }

@@ -41,7 +41,7 @@ struct Copier {
   __device__ Copier(Operand<In> x, int first, int size, const Tile& tile) : ld(x.ld) {
     const int first_row = (K_MAJOR ? first : tile.k_begin) + row;
     const int first_element = (K_MAJOR ? tile.k_begin : first) + along;
-    from = x.at(true, first_row, first_element);
+    from = x.at(true, first_row, first_element);  // both count as the operand lies in memory
     rows_left = (K_MAJOR ? size : tile.k_end) - first_row;
     elements_left = (K_MAJOR ? tile.k_end : size) - first_element;
   }
@@ -81,7 +81,7 @@ struct PipelinedGemm {
   static constexpr int STAGING_BYTES = WARPS * sizeof(WarpStaging), STAGE_BYTES = sizeof(Stage);
   static constexpr int FITTING =
       (Config::shared_budget - Config::persistent * STAGING_BYTES) / STAGE_BYTES;
-  static constexpr int NUM_STAGES =
+  static constexpr int NUM_STAGES =  // if none is given, as many as fit
       Config::stages ? Config::stages : larger(2, smaller(4, FITTING));
   static constexpr int STAGING_AT = Config::persistent ? NUM_STAGES * STAGE_BYTES : 0;
   static constexpr int SHARED_BYTES = larger(NUM_STAGES * STAGE_BYTES, STAGING_AT + STAGING_BYTES);
