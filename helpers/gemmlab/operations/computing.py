@@ -93,12 +93,12 @@ def _compute_on_copies(call: Call, request: Request, stream: Any) -> tuple[Array
         given = call.extras[-1]
         stays = given is None or request.uploads_ends
         extras.append(given if stays else runtime.copy_operand(given, backend))
-    moved = call._replace(
-        extras=call.extras and Extras(*extras),
-        a=runtime.copy_operand(a, backend),
-        b=runtime.copy_operand(call.b, backend),
-        c=request.product.c and runtime.copy_operand(call.c, backend),
-        out=out if made_in_place else backend.temporary(request.shape, request.dtype, "C"),
+    moved = Call(
+        runtime.copy_operand(a, backend),
+        runtime.copy_operand(call.b, backend),
+        request.product.c and runtime.copy_operand(call.c, backend),
+        out if made_in_place else backend.temporary(request.shape, request.dtype, "C"),
+        *(call.alpha, call.beta, call.options, call.stream, tuple(extras)),
     )
     try:
         d, sums = _launch(moved, *examine(moved, backend), stream)

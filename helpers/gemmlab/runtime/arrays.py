@@ -37,6 +37,8 @@ def to_gpu(array: Any) -> Any:
 
 def to_host(array: Any) -> np.ndarray:
     """Any array as a numpy array. One that is on the host already is not copied."""
+    if type(array) is np.ndarray:
+        return array
     array = borrow(array)
     if not is_array(array):
         return np.asarray(array)
@@ -61,7 +63,7 @@ def copy_operand(array: Any, backend: Backend) -> Any:
 
     The host takes far longer to transpose a batch than to copy it.
     """
-    if (kind := kind_of(array)).memory != "host" or len(array.shape) <= 2:
+    if len(array.shape) <= 2 or (kind := kind_of(array)).memory != "host":
         return to_backend(array, backend)
     axes = memory_order(*kind.describe(array)[1:3])
     copy = to_backend(kind.values(array).transpose(axes), backend)

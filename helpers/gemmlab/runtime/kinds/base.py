@@ -35,7 +35,7 @@ class Kind:
 
     @classmethod
     def glancer(cls, find: Callable[[Any], "Kind"]) -> Callable[[Any], Glance]:
-        """A function that runs for each array at every call, so a GPU's adaptor has its own."""
+        """A function that runs for each array at every call, so most adaptors have their own."""
 
         def glance(array: Any) -> Glance:
             address, *layout = (kind := find(array)).describe(array)
@@ -78,6 +78,11 @@ class Kind:
 class Numpy(Kind):
     name, memory = "numpy", "host"
 
+    @classmethod
+    def glancer(cls, find: Callable[[Any], Kind]) -> Callable[[Any], Glance]:
+        # Its alignment does not matter, since only a copy reaches a kernel.
+        return lambda array: (array.ctypes.data, (cls, array.shape, array.strides, array.dtype))
+
     def describe(self, array: np.ndarray) -> Description:
         dtype = array.dtype if array.dtype.isnative else array.dtype.newbyteorder()
         strides = tuple(stride // (dtype.itemsize or 1) for stride in array.strides)
@@ -108,11 +113,17 @@ class Simulated(Kind):
 def span(description: Description) -> tuple[int, int]:
     """The lowest address that an array touches, and the one past its highest."""
     address, shape, strides, dtype = description
+    low, high = _span_from_zero(shape, strides, dtype.itemsize)
+    return address + low, address + high
+
+
+@lru_cache(maxsize=256)
+def _span_from_zero(shape: Shape, strides: Shape, itemsize: int) -> tuple[int, int]:
     if 0 in shape:
-        return address, address
-    reaches = [(n - 1) * stride * dtype.itemsize for n, stride in zip(shape, strides, strict=True)]
-    low = address + sum(reach for reach in reaches if reach < 0)
-    return low, low + sum(map(abs, reaches)) + dtype.itemsize
+        return 0, 0
+    reaches = [(n - 1) * stride * itemsize for n, stride in zip(shape, strides, strict=True)]
+    low = sum(reach for reach in reaches if reach < 0)
+    return low, low + sum(map(abs, reaches)) + itemsize
 
 
 def numpy_view(description: Description, owner: Any = None, writable: bool = False) -> np.ndarray:
