@@ -72,6 +72,24 @@ def test_show_has_a_row_for_all_that_charts_recorded(capsys):
         assert line.startswith(f"{m.problem} {m.label} {tables.three_digits(m.rate)}")
 
 
+def test_host_times_have_a_column_for_each_kind_of_array():
+    labels = [
+        "matmul on CuPy arrays, 16³ in a batch of 65,536",
+        "matmul on numpy arrays, 16³ in a batch of 65,536",
+        "quantize on numpy arrays, 128²",
+    ]
+    found = [
+        Measurement(label, Problem(1, 2, 3), "H100", "host", host_seconds=seconds)
+        for seconds, label in enumerate(labels, 1)
+    ]
+    table = tables.suite_table("host", found)
+    assert table.header == ("call", "CuPy arrays", "numpy arrays")
+    assert table.rows == [
+        ["matmul, 16³ in a batch of 65,536", "1.00 s", "2.00 s"],
+        ["quantize, 128²", "", "3.00 s"],
+    ]
+
+
 @pytest.mark.parametrize("suite", ["", "ladder", "odd", "of a later release"])
 def test_show_leaves_out_no_measurement_and_no_failure(suite, path, capsys):
     timed = Measurement("mine", Problem(1, 2, 3), "H100", suite, seconds=0.25, ratio=1.5)

@@ -59,7 +59,7 @@ def test_the_fit_has_not_seen_the_benchmarks_shapes():
 def test_a_gpus_own_constants_come_first_and_serve_no_other(monkeypatch):
     assert slices() > 1
     path = fitted_constants.own_file("H100")
-    path.write_text('\ufeff{"format": 1,\n"constants": {"reduce": 1e6, "gone": 2}}', newline="\r\n")
+    path.write_text('\ufeff{"format": 2,\n"constants": {"reduce": 1e6, "gone": 2}}', newline="\r\n")
     forget()
     assert slices() == 1
     assert fitted_constants.constants_for("H100")["pack"] == SHIPPED["pack"]
@@ -70,13 +70,13 @@ def test_a_gpus_own_constants_come_first_and_serve_no_other(monkeypatch):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ('{"format": 1, "constants": {"redu', "Unterminated"),
+        ('{"format": 2, "constants": {"redu', "Unterminated"),
         ("", "Expecting value"),
         ("[]", "no constants"),
         ('{"constants": {"reduce": 1e6}}', "no constants"),
-        ('{"format": 0, "constants": {"reduce": 1e6}}', "its format is 0"),
+        ('{"format": 1, "constants": {"reduce": 1e6}}', "its format is 1"),
         *(
-            (f'{{"format": 1, "constants": {{"reduce": 1e6, "l2_rate": {x}}}}}', "l2_rate cannot")
+            (f'{{"format": 2, "constants": {{"reduce": 1e6, "l2_rate": {x}}}}}', "l2_rate cannot")
             for x in ("0", "-1", "NaN", "1e300", '"fast"', "null")
         ),
     ],

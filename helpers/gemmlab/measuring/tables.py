@@ -103,8 +103,24 @@ def suite_table(suite: str, measurements: Iterable[Measurement]) -> Table:
         return figures_table(found, "kernel")
     if suite not in TITLES:
         return figures_table(found)
-    rows = [[m.label, "FAILED" if m.failure else duration(m.host_seconds)] for m in found]
-    return Table(("what", "time"), rows)
+    spent = {m.label: "FAILED" if m.failure else duration(m.host_seconds) for m in found}
+    return (
+        _by_library(spent)
+        if suite == "host"
+        else Table(("what", "time"), [*map(list, spent.items())])
+    )
+
+
+def _by_library(spent: dict[str, str]) -> Table:
+    """Labels such as "matmul on CuPy arrays, 128³", with a column for each kind of array."""
+    rows: dict[str, dict[str, str]] = defaultdict(dict)
+    for label, time in spent.items():
+        function, _, rest = label.partition(" on ")
+        kind, _, size = rest.partition(", ")
+        rows[f"{function}, {size}"][kind] = time
+    kinds = list(dict.fromkeys(kind for row in rows.values() for kind in row))
+    cells = [[call, *(row.get(kind, "") for kind in kinds)] for call, row in rows.items()]
+    return Table(("call", *kinds), cells)
 
 
 def shapes_table(measurements: Iterable[Measurement]) -> Table:

@@ -12,7 +12,7 @@ from gemmlab.files import write_whole
 from .disk_cache import cache_folder
 from .notices import announce
 
-FORMAT = 1  # a change to what any constant means needs a new one
+FORMAT = 2  # a change to what any constant means needs a new one
 SHIPPED = Path(__file__).with_name("fitted_h100.json")
 LEAST, MOST = 1e-6, 1e10  # beyond any GPU, and too near to overflow an estimate
 
