@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from accuracy import outcome_of, recorded_cases, recording, scores, table
+from accuracy import COUNTED, outcome_of, recorded_cases, recording, scores, table
 
 from gemmlab import runtime
 
@@ -60,6 +60,18 @@ def test_stores_that_clash_with_wgmma_are_repeated_but_are_not_bank_conflicts():
     assert outcome.count_ratio("shared wavefronts") == pytest.approx(1, abs=0.1)
     counters = outcome.estimate.counters
     assert counters["shared_store_wavefronts"] == counters["ideal_shared_store_wavefronts"]
+
+
+def test_wavefronts_are_those_that_nsight_counts_by_instruction():
+    """These two spill, so the hardware repeats passes, and its total is over 5% higher."""
+    starts = "outer_products SIDE=32 PATCH=8", "mma_queue KIND=bf16 WARPS_ACROSS=4 STAGES=2"
+    cases = [x for x in recorded_cases("unseen", "h100") if x[0].name.startswith(starts)]
+    assert len(cases) == 2
+    for each in outcomes_of(cases, "h100"):
+        metrics = recording("unseen", "h100")[each.name]["metrics"]
+        theirs = sum(x for name, x in metrics.items() if name.startswith("smsp__sass_l1tex"))
+        ours = sum(each.estimate.counters[name] for name in COUNTED["shared wavefronts"])
+        assert ours == pytest.approx(theirs, rel=0.01)
 
 
 @pytest.mark.release

@@ -23,7 +23,7 @@ BENCHMARK = results.RECORDED / "bench.json"
 
 
 def forget():
-    for cached in fitted_constants.constants_for, kernel_constants, request.place_for:
+    for cached in fitted_constants.constants_for, kernel_constants, request._place:
         cached.cache_clear()
 
 

@@ -26,10 +26,10 @@ def force(monkeypatch):
             return narrow([x for x in all_choices(*given) if x[0].file == "hopper.cu"])
 
         monkeypatch.setattr(planning, "all_choices", narrowed)
-        request.place_for.cache_clear()
+        request._place.cache_clear()
 
     yield narrow_by
-    request.place_for.cache_clear()
+    request._place.cache_clear()
 
 
 def multiply(shape, type="f16", layout="nt", with_c=False):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gemmlab.runtime import GLANCES, borrow, get_backend
+from gemmlab.runtime import borrow, get_backend
 
 from .call import Array, Call, Extras, Options
 from .computing import compute
@@ -81,7 +81,7 @@ def grouped_matmul(
     is_plain = out_dtype is stage is precision is None
     options = _ONLY_GROUPED if is_plain else Options(out_dtype, stage, precision, grouped="m")
     alpha: float = 1
-    extras = None, None, ends if type(ends) in GLANCES else as_array(ends)
+    extras = None, None, as_array(ends)
     if not (a_scale is b_scale is None):
         alpha, extras = _with_scales(alpha, a_scale, b_scale, extras[-1])
     return _dispatch(Call(a, b, None, out, alpha, 0, options, stream, extras))[0]
@@ -200,8 +200,6 @@ def _beta(c: Array | None, beta: Any) -> Any:
 
 def _with_scales(alpha: Any, a_scale: Any, b_scale: Any, ends: Any) -> tuple[Any, tuple[Any, ...]]:
     """alpha and a call's extras. A scale that is a plain number joins alpha."""
-    if type(a_scale) in GLANCES and type(b_scale) in GLANCES:  # arrays, as is usual
-        return alpha, (a_scale, b_scale, ends)
     if isinstance(a_scale, _NUMBERS):
         alpha, a_scale = alpha * float(a_scale), None
     if isinstance(b_scale, _NUMBERS):

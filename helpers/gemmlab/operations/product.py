@@ -9,9 +9,11 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
+from gemmlab.runtime.kinds import ALIGNMENT
+
 from .semirings import Semiring
 
-VECTOR_BYTES = 16  # the widest load or store, and the alignment that fast kernels want
+VECTOR_BYTES = ALIGNMENT  # the widest load or store, and the alignment that fast kernels want
 
 # Upper-cased, these names are the values of TYPE in kernels/include/types.cuh.
 DTYPES: dict[str, np.dtype] = {

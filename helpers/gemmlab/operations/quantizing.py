@@ -33,13 +33,17 @@ Block = Sequence[int | None] | None
 
 def quantized(x: Array, type: Any, block: Block, stream: Any) -> tuple[Array, Array]:
     try:
-        address, form = GLANCES[x.__class__](x)
+        kind = kind_of(x)
     except TypeError:
         if not runtime.is_foreign(x):
             raise
         return _quantize_borrowed(x, type, block)
-    job = _job(x, form, type, block)
-    kind = job.kind
+    address, form = GLANCES[x.__class__](x)
+    # An edit to the kernel's source starts a new generation.
+    generation = kind.memory != "host" and kind.backend.generation()
+    if not (kept := place_for(Job, generation, form, type, block)):
+        kept.append(Job(type, block, Form.of(x)))
+    job = kept[0]
     stream = kind.current_stream() if stream is None else as_stream(stream)
     values = kind.empty(x, job.shape, job.dtype, stream)
     scales = kind.empty(x, job.scales_shape, DTYPES["f32"], stream)
@@ -131,9 +135,6 @@ class Job:
 
     def __init__(self, type: Any, block: Block, form: Form) -> None:
         self.kind: Kind = form.kind
-        # An edit to the kernel's source starts a new generation.
-        self.generation_now = int if self.kind.memory == "host" else self.kind.backend.generation
-        self.generation = self.generation_now()
         self.dtype, blocks = format_of(type), blocks_of(form.shape, block)
         if type_name(form.dtype) not in SOURCES:
             raise TypeError(f"quantize takes {', '.join(SOURCES)}, not {type_name(form.dtype)}")
@@ -220,13 +221,3 @@ def _team_and_piece(
     across = covering(block[1] // run, MOST_THREADS * MOST_RUNS)
     down = covering(block[0], MOST_THREADS * MOST_RUNS // across)
     return min(MOST_THREADS, ceil_div(across * down, MOST_RUNS // 2)), (down, across * run)
-
-
-def _job(x: Array, form: tuple[Any, ...], type: Any, block: Block) -> Job:
-    try:
-        kept = place_for(Job, form, type, block)
-    except TypeError:  # the block may be a list
-        kept = []
-    if not kept or kept[0].generation != kept[0].generation_now():
-        kept[:] = [Job(type, block, Form.of(x))]
-    return kept[0]

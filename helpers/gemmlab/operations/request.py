@@ -137,11 +137,8 @@ def examine(call: Call, backend: Backend) -> tuple[Request, Places]:
     except (TypeError, ValueError):
         _forms(call)  # raises the same error, with the array's name
         raise
-    try:
-        generation = backend.generation()  # an edit to a kernel's source starts a new one
-        kept = place_for(generation, backend, options, alpha_is, reads_c, a, b, c, out, extras)
-    except TypeError:  # an option, such as a list, cannot be a cache's key
-        kept = []
+    generation = backend.generation()  # an edit to a kernel's source starts a new one
+    kept = place_for(generation, backend, options, alpha_is, reads_c, a, b, c, out, extras)
     if not kept:
         kept.append(Request(backend, options, alpha_is, bool(reads_c), *_forms(call)))
     request = kept[0]
@@ -155,9 +152,16 @@ def examine(call: Call, backend: Backend) -> tuple[Request, Places]:
     return request, places
 
 
-@lru_cache(maxsize=4096)
 def place_for(*key: Any) -> list[Any]:
     """The one cache of checked calls. The list is empty until the caller has put one in it."""
+    try:
+        return _place(key)
+    except TypeError:  # an option, such as a list, cannot be part of a key
+        return []
+
+
+@lru_cache(maxsize=4096)
+def _place(key: tuple[Any, ...]) -> list[Any]:
     return []
 
 

@@ -81,7 +81,7 @@ def _best(pinned: tuple[tuple[str, Any], ...], task: Task) -> Settings | None:
 
 
 def _pays_in_bands(product: Product) -> bool:
-    """Whether it beats the tiled kernels, as it did on an H100 for products of each kind."""
+    """Whether it is likely to beat the tiled kernels, going by timings on an H100."""
     elements, size = product.batches * product.m * product.n, product.a.dtype.itemsize
     if min(product.m, product.n) < 32 or (size == 2 and not product.batch):
         return False

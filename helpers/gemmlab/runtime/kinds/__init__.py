@@ -5,11 +5,12 @@ from functools import cache
 from typing import Any, NoReturn
 
 from ..backend import Stream
-from .base import Description, Glance, Kind, Numpy, Simulated, numpy_view, span
+from .base import ALIGNMENT, Description, Glance, Kind, Numpy, Simulated, numpy_view, span
 from .on_gpu import CuPy, PyCuda
 from .pytorch import TorchCpu
 
 __all__ = [
+    "ALIGNMENT",
     "GLANCES",
     "Description",
     "Kind",
