@@ -225,6 +225,12 @@ def test_a_small_soak_passes(capsys, monkeypatch):
     assert capsys.readouterr().out.count("passed") == 3
 
 
+@pytest.mark.release
+@pytest.mark.parametrize("seed", [1, 2])
+def test_hundreds_of_random_problems_are_right(seed):
+    assert not list(soak.random_problems(200, 80, seed))
+
+
 def test_the_soak_sees_a_store_outside_the_matrix():
     frame = soak.Framed(np.zeros((2, 3), np.float16), "C", 1)
     assert not frame.read().any()

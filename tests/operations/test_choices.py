@@ -38,6 +38,27 @@ def test_an_operand_that_is_read_once_has_no_cache_to_lose():
     assert (defines["STREAMED"], defines["LAUNCH_DEPENDENTS"]) == (1, 1)
 
 
+@pytest.mark.parametrize(
+    ("n", "layout", "streamed"),
+    [(2048, "nt", True), (2048, "nn", False), (2048, "tt", False), (8192, "nn", True)],
+)
+def test_only_weights_and_what_overflows_l2_are_marked_for_eviction(n, layout, streamed):
+    a, b = (
+        np.empty(shape, np.float16, "CF"[letter == "t"])
+        for shape, letter in zip([(16, 4096), (4096, n)], layout, strict=True)
+    )
+    assert bool(gl.plan(a, b, stage="hopper").defines["STREAMED"]) == streamed
+
+
+@pytest.mark.parametrize(
+    ("m", "side", "launches"), [(4001, 4001, 2), (4000, 4000, 1), (8, 4001, 1)]
+)
+def test_ragged_f32_is_padded_only_where_much_arithmetic_follows(m, side, launches):
+    plan = gl.plan(np.empty((m, side), np.float32), np.empty((side, side), np.float32), split_k=1)
+    assert len(plan.steps) == launches
+    assert plan.defines["B_VECTOR"] == (1 if m == 8 else 4)
+
+
 def test_a_few_rows_are_not_shared_out_to_a_crowd_of_narrow_tiles():
     (step,) = plan(16, 2064, 752).steps
     assert step.grid[0] < 2064 / 32

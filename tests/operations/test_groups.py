@@ -33,6 +33,16 @@ def test_every_stage_takes_uneven_and_empty_groups(stage, type, n, k):
     assert_grouped(d, a, b, ENDS)
 
 
+@pytest.mark.parametrize(("stage", "type"), [*stages_for("m"), ("hopper", "tf32")])
+def test_a_group_may_start_within_a_vector_of_a_column_major_array(stage, type):
+    a, b = whole_numbers((112, 32), (len(ENDS), 32, 48), type=type)
+    out = Placed(np.ones((112, 48), "i4" if type == "int8" else a.dtype), "F")
+    options = {"stage": small(stage), "precision": precision_of(type)}
+    gl.grouped_matmul(Placed(a, "F").array, b, ENDS, out=out.array, **options)
+    assert_grouped(out.array, a, b, ENDS)
+    out.assert_surroundings_untouched()
+
+
 @pytest.mark.parametrize(("stage", "type"), stages_for("k"))
 def test_groups_along_k_give_the_gradient_of_b(stage, type):
     a, b = whole_numbers((16, 75), (75, 8), type=type)

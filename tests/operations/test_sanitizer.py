@@ -21,6 +21,7 @@ from placing import (
 import gemmlab as gl
 from gemmlab import runtime
 from gemmlab.operations.product import FP8
+from gemmlab.operations.stages.registers import PADDED
 from gemmlab.operations.stages.tiny import TINY
 
 pytestmark = [
@@ -77,9 +78,12 @@ def run_ragged(name):
     # The tiling for large products, which small ones would not choose.
     type = stage.types[0]
     large = stage.variant(**stage.support[type].tilings[0])
-    for shape in (300, 520, 200), (300, 523, 200):
+    for shape, split_k in ((300, 520, 200), 1), ((300, 523, 200), 1), ((300, 523, 200), 2):
         a, b = gl.operands(*shape, type)
-        print(gl.check(gl.matmul(a, b, stage=large), a, b))
+        print(gl.check(gl.matmul(a, b, stage=large, split_k=split_k), a, b))
+    if name == "registers":
+        a, b = gl.operands(301, 523, 203, type)
+        print(gl.check(gl.matmul(a, b, stage=PADDED), a, b))
 
 
 def run_more_tiles_than_sms(name):

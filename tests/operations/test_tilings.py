@@ -18,6 +18,7 @@ from gemmlab import runtime
 from gemmlab.operations.choosing import choices_for
 from gemmlab.operations.product import DTYPES, Product, Slot, View, usual_result
 from gemmlab.operations.stages.hopper_tilings import COLUMN_STORE
+from gemmlab.operations.stages.registers import PADDED
 from gemmlab.operations.stages.semiring import SEMIRING
 from gemmlab.runtime.sim_backend import SimBackend
 
@@ -49,6 +50,28 @@ def test_each_tiling(stage, type):
     if stage.file == "thin.cu":
         shape = (shape[0], 2, shape[2])
     multiply_and_check(*gl.operands(*shape, type, layout), stage, type)
+
+
+@pytest.mark.parametrize(("layout", "split_k"), [("nn", 1), ("nt", 3), ("tn", 2), ("tt", 1)])
+def test_f32_takes_whole_vectors_from_padded_copies(layout, split_k):
+    stage = PADDED.variant(BM=64, BN=64, WM=32, WN=64, TM=8, TN=8)
+    a, b = gl.operands(67, 70, 37, "f32", layout)
+    defines = gl.plan(a, b, stage=stage, split_k=split_k).defines
+    assert defines["A_VECTOR"] == defines["B_VECTOR"] == 4
+    multiply_and_check(a, b, stage, "f32", split_k=split_k)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("layout", ["nn", "nt", "tn", "tt"])
+def test_large_ragged_f32_is_right_alone_in_batches_in_groups_and_with_sums(layout):
+    a, b = gl.operands(1501, 1403, 1305, "f32", layout)
+    assert gl.plan(a, b).stage.name == PADDED.name
+    d, sums = gl.matmul_reduce_k(a, b)
+    gl.check(d, a, b)
+    gl.check_sums(sums, a, b)
+    stack, ends = np.stack([b, -b, b]), np.array([333, 333, 1501])
+    gl.check(gl.matmul(a, stack), a, stack)
+    gl.check(gl.grouped_matmul(a, stack, ends), a, stack, ends=ends)
 
 
 @pytest.mark.parametrize("stage", [*gl.STAGES.values(), SEMIRING], ids=lambda stage: stage.name)

@@ -132,12 +132,14 @@ def usable_sms(device: Device, cluster: int) -> int:
     return max(1, count // cluster) * cluster
 
 
-def load_widths(operands: Operands, widest: int, per_word: int = 1) -> Settings:
+def load_widths(
+    operands: Operands, widest: int, per_word: int = 1, takes_padding: bool = False
+) -> Settings:
     """Loads are `widest` words wide where an operand's rows allow it, and one word otherwise."""
 
     def width(operand: Operand) -> int:
         if operand.packed:
-            return widest if operand.view.cols % widest == 0 or per_word > 1 else 1
+            return widest if takes_padding or operand.view.cols % widest == 0 else 1
         nbytes = widest * per_word * operand.view.dtype.itemsize
         return widest if operand.view.rows_are_vectors(nbytes) else 1
 

@@ -10,6 +10,7 @@ from .choice import Choice, Task
 from .product import Product, ceil_div, type_name
 from .stage import Stage
 from .stages import STAGES
+from .stages.registers import PADDED
 from .stages.tiny import TINY
 
 MAX_SLICES = 65535  # they lie along the grid's y
@@ -69,7 +70,14 @@ def _fast_options(product: Product, device: Device) -> list[tuple[Stage, Product
     if product.m * product.n * product.k < SMALL_PRODUCT:
         others = (STAGES["mma"], product), (STAGES["registers"], full)
         options += [(s, form) for s, form in others if s is not best and _serves(s, form, device)]
+    elif product.type in PADDED.support and _would_pack(PADDED, product):
+        options.append((PADDED, product))
     return options
+
+
+def _would_pack(stage: Stage, product: Product) -> bool:
+    support = stage.support[product.type]
+    return support.a.operand(product.a).packed or support.b.operand(product.b.T).packed
 
 
 def _serves(stage: Stage, product: Product, device: Device) -> bool:
@@ -81,8 +89,11 @@ def choices_for(
 ) -> Iterator[Choice]:
     support = stage.support[product.type]
     a, b = support.a, support.b
-    if product.grouped == "k":  # a group may start at any depth, so no vector may run along K
+    # A group may start anywhere, so no vector may run along the side that groups share out.
+    if product.grouped == "k":
         a, b = (layout._replace(k_major=(False,)) for layout in (a, b))
+    elif product.grouped == "m":
+        a = a._replace(k_major=(True,))
     operands = a.operand(product.a), b.operand(product.b.T)
     task = Task(product, operands, device)
     may_split = not (stage.is_pinned or product.semiring or product.grouped or split_k)

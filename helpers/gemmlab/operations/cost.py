@@ -39,17 +39,18 @@ class Work(NamedTuple):
     is_cold: Any  # whether to expect its operands in DRAM, however small they are
     # The rest are hopper.cu's.
     detoured: Any = 0
-    staged_rows: Any = 0
+    realigned: Any = 0  # bytes that it stores in rows, by way of shared memory
+    busy_share: Any = 0  # of the SMs
+    short_step: Any = 0  # bytes that it loads from past the end of K
     turned_over: Any = 0  # bytes that it stores in columns
     exchanged: Any = 0  # bytes that it sends to the other blocks of its cluster
-    read_once: Any = 0  # the share of the larger operand's readers that one multicast serves
     straddles: Any = 0  # of a step's rows that lie across two cache lines
     rereads: Any = 0  # whether several clusters read each part of the larger operand
     stages: Any = 0
     lead: Any = 1  # of the loads over the arithmetic, against that of a ring of four stages
-    wanders: Any = 0  # whether its blocks change SMs from call to call
-    shares_sm: Any = 0  # whether it may land on an SM that has one of these blocks already
     lateness: Any = 0
+    late_stream: Any = 0  # whether it streams an operand, but starts too late to prefetch that
+    contended: Any = 0  # clusters that read the same few cache lines in a step
     first_bytes: Any = 0  # that must arrive before any arithmetic
     has_cluster: Any = 0
     distinct: Any = 0  # bytes of a step that no nearby SM loads too. The GPU merges the others
@@ -61,17 +62,17 @@ class Work(NamedTuple):
 
 def predict(w: Work, c: Constants) -> Any:
     """Microseconds, from whichever runs out first: the busiest SM, the L2 cache, or memory."""
-    missed = _missed(w.memory_bytes * (1 + w.wanders * c.wandering), c)
+    missed = _missed(w.memory_bytes, c)
     missed += w.is_cold * (1 - missed)
     l2 = w.all_steps * (w.l2_bytes + w.runs * c.short_run + w.straddles * c.straddle) / c.l2_rate
-    l2 *= (1 + w.packs * c.packed_read) / (1 + w.read_once * c.multicast)
     memory = _transfer(w.memory_bytes, missed, c) * (1 + w.rereads * c.reread)
-    memory *= 1 + missed * w.dram_runs * c.dram_run
+    memory *= (1 + missed * w.dram_runs * c.dram_run) * (1 + w.zeros / w.loaded * c.zero_stall)
     on_chip = (_busiest_sm(w, missed, c) ** 2 + l2**2) ** 0.5  # these two overlap less well
     gemm = (on_chip**4 + memory**4) ** 0.25
 
     start = c.start + w.stages * c.ring_stage + w.lateness * c.late_start
     start += w.has_cluster * (c.cluster_start + (w.lateness > 0) * c.late_cluster)
+    start += w.late_stream * missed * c.late_stream
     others = w.packs * c.pack + (w.slices > 0) * c.reduce + w.slices * c.slice
     others += w.fixes_up * c.fix_up + _transfer(w.other_bytes, _missed(w.other_bytes, c), c)
     return start + w.first_bytes / c.first_rate + gemm + others
@@ -79,20 +80,21 @@ def predict(w: Work, c: Constants) -> Any:
 
 def _busiest_sm(w: Work, missed: Any, c: Constants) -> Any:
     loads = w.loaded + w.runs * c.short_run + w.straddles * c.straddle + w.zeros * c.zero_fill
-    loads /= c.load_rate
+    loads *= (1 + w.busy_share * c.crowding) / c.load_rate
     wait = c.latency * (1 + c.miss * missed) / w.lead + w.summed * c.summing + w.detoured * c.detour
-    stores = (w.stored + w.lone_stores * c.lone_store) / c.store_rate + w.staged_rows * c.staged_row
-    stores += w.turned_over * c.turning + w.exchanged / c.exchange_rate
+    stores = (w.stored + w.lone_stores * c.lone_store) / c.store_rate + w.turned_over * c.turning
+    stores += w.realigned * w.busy_share * c.realigning + w.exchanged / c.exchange_rate
+    shared_limits = w.distinct / c.distinct_rate, w.contended * c.contention
     total = 0
     for waves, blocks in (w.waves, w.blocks), (w.last_blocks > 0, w.last_blocks):
         missing = FULL_WARPS / w.warps - blocks
-        arithmetic = w.arithmetic / c.efficiency * (blocks + c.idle * missing * (missing > 0))
+        idle = c.idle + c.bunching * (w.waves > 0) * (blocks < w.blocks)
+        arithmetic = w.arithmetic / c.efficiency * (blocks + idle * missing * (missing > 0))
         arithmetic += w.rescales * c.rescale + w.promotions * c.promotion
         # Things that overlap take as long as the slowest, and a little more if they are close.
-        limits = arithmetic, blocks * loads, w.distinct / c.distinct_rate, wait
-        step = sum(limit**6 for limit in limits) ** (1 / 6)
-        step *= c.tiling * (1 + w.shares_sm * c.sharing)
-        total += waves * (w.steps * step + c.tile + blocks * stores)
+        limits = arithmetic, blocks * loads, wait, *shared_limits
+        step = c.tiling * sum(limit**6 for limit in limits) ** (1 / 6)
+        total += waves * (w.steps * step + w.short_step * c.short_step + c.tile + blocks * stores)
     return total
 
 
@@ -105,11 +107,12 @@ def _transfer(nbytes: Any, missed: Any, c: Constants) -> Any:
     return nbytes * (missed / c.memory_rate + (1 - missed) / c.l2_rate)
 
 
-def _looks_like_a_layer(product: Product) -> bool:
+def looks_like_a_layer(product: Product) -> bool:
     """As in x @ W.T. By the time that a model comes back to W, its other layers have evicted it."""
-    weights = product.a if product.a.slot == Slot.B else product.b.T
-    tokens = product.m * product.n // max(1, weights.rows)
-    return weights.col_stride == 1 and weights.dtype.itemsize <= 2 and tokens <= weights.rows
+    a, b = product.a, product.b.T
+    x, weights = (b, a) if a.slot == Slot.B else (a, b)
+    are_k_major = x.col_stride == weights.col_stride == 1
+    return are_k_major and weights.dtype.itemsize <= 2 and x.rows <= weights.rows
 
 
 def work_of(choice: Choice, peak: float, device: Device) -> Work:
@@ -140,5 +143,5 @@ def work_of(choice: Choice, peak: float, device: Device) -> Work:
         packs=packed > 0,
         slices=slices * (slices > 1 or saved > 0),
         summed=bool(product.sums) * bk * size / 128,
-        is_cold=_looks_like_a_layer(product),
+        is_cold=looks_like_a_layer(product),
     )

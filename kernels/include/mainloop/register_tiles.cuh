@@ -128,8 +128,9 @@ struct ThreadTile {
   template <class Epilogue>
   __device__ void store(const Epilogue& epilogue) const {
     constexpr int N = Epilogue::RUN;
+    constexpr bool REGROUPS = N == 1 || (Config::parallel_split && COLS > V);
     const Tile& tile = epilogue.tile;
-    if constexpr (N == 1) __syncthreads();  // `regroup` may take the buffers' place
+    if constexpr (REGROUPS) __syncthreads();  // `regroup` may take the buffers' place
 #pragma unroll
     for (int i = 0; i < ROWS; ++i) {
       Run<Acc, N> runs[COLS / N];
@@ -138,7 +139,7 @@ struct ThreadTile {
         if (j % N == 0) runs[j / N] = {tile.row + row(i), tile.col + col(j)};
         runs[j / N].values.at[j % N] = acc[i][j];
       }
-      if constexpr (N == 1) regroup(runs, i, tile);
+      if constexpr (REGROUPS) regroup(runs, i, tile);
       epilogue.store(runs);
     }
 
@@ -147,19 +148,22 @@ struct ThreadTile {
       epilogue.store_sum(Config::sum_a ? tile.row + row(i) : tile.col + col(i), sums[i]);
   }
 
-  // Where D takes only single elements, neighbouring lanes should store neighbours. So the warp
-  // passes row i of all its lanes through shared memory.
-  __device__ void regroup(Run<Acc, 1> (&runs)[COLS], int i, const Tile& tile) const {
+  // The warp passes row i of all its lanes through shared memory, so that neighbouring lanes store
+  // neighbours. Each pair of columns lies there swapped. A vector that is stored just as it was
+  // summed takes registers in the same banks as B's vector, and then every step has a conflict.
+  // Split-K would store such vectors too, so its wide tiles also come this way.
+  template <int N>
+  __device__ void regroup(Run<Acc, N> (&runs)[COLS / N], int i, const Tile& tile) const {
     Acc* const staged = reinterpret_cast<Acc*>(buffer_bytes) + warp * 32 * COLS;
     const unsigned down = top % Config::wm, across = left % Config::wn;  // within the warp's tile
     for (int j = 0; j < COLS; ++j)
-      staged[down / V * Config::wn + across + col(j) - left] = runs[j].values.at[0];
+      staged[down / V * Config::wn + across + col(j ^ 1) - left] = acc[i][j];
     __syncwarp();  // every lane has put its values
-    for (int j = 0; j < COLS; ++j) {
-      const unsigned id = 32 * j + lane;
+    for (int j = 0; j < COLS / N; ++j) {
+      const unsigned id = (32 * j + lane) * N;
       runs[j] = {int(tile.row + row(i) - down + id / Config::wn * V),
-                 int(tile.col + left - across + id % Config::wn),
-                 {staged[id]}};
+                 int(tile.col + left - across + id % Config::wn)};
+      for (int n = 0; n < N; ++n) runs[j].values.at[n] = staged[N == 1 ? id ^ 1 : id + (n ^ 1)];
     }
     __syncwarp();  // every lane has read before the next row arrives
   }

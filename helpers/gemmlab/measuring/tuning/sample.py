@@ -32,7 +32,8 @@ SIZES = {
     "large": ((1500, 1500, 1500), (11000, 11000, 11000)),
     "shallow": ((1000, 1000, 16), (11000, 11000, 1500)),
     "deep": ((64, 64, 4096), (8192, 2048, 131072)),
-    "layer": ((1, 512, 512), (4096, 20000, 20000)),  # x @ W.T with cold weights
+    "tall": ((2048, 32, 2048), (16384, 256, 32768)),
+    "layer": ((1, 512, 512), (4096, 40000, 20000)),  # x @ W.T with cold weights
     "odd": ((128, 128, 128), (12000, 12000, 12000)),
     "shallow odd": ((500, 500, 16), (8000, 8000, 1000)),
     "whole lines": ((128, 128, 128), (4096, 4096, 4096)),  # in multiples of 64
@@ -53,7 +54,7 @@ ROUND: dict[tuple[str, str | None], dict[str, int]] = {
     **{
         (type, None): {
             **{"any": 3, "narrow": 1, "mid-sized": 4, "large": 1},
-            **{"shallow": 1, "shallow odd": 2, "round": 1},
+            **{"shallow": 1, "shallow odd": 2, "odd": 1, "round": 1},
         }
         for type in ("f32", "f64")
     },
@@ -67,9 +68,9 @@ ROUND: dict[tuple[str, str | None], dict[str, int]] = {
     },
     ("tf32", None): {"any": 2, "mid-sized": 3, "large": 1},
     ("tf32x3", None): {"any": 2, "mid-sized": 2, "large": 1, "round": 1},
-    ("bf16 sums", None): {"deep": 6, "large": 1, "round": 1},
+    ("bf16 sums", None): {"deep": 6, "tall": 3, "large": 1, "round": 1},
     ("tf32 sums", None): {"deep": 1, "mid-sized": 1},
-    ("f16", "mma"): {"mid-sized": 1, "large": 2, "deep": 1},
+    ("f16", "mma"): {"mid-sized": 1, "large": 2, "deep": 1, "tall": 1},
     ("int8", "mma"): {"large": 1},
     ("tf32", "mma"): {"mid-sized": 1},
     ("tf32x3", "mma"): {"mid-sized": 1},

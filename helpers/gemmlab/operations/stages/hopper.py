@@ -7,12 +7,12 @@ from typing import Any, ClassVar
 from gemmlab.runtime import Backend, Device
 
 from ..choice import Choice, Configuration, Layout, Settings, Task
-from ..cost import Work
+from ..cost import Work, looks_like_a_layer
 from ..exports import Exports, Packer, Value
 from ..launching import Workspace
 from ..product import FP8, VECTOR_BYTES, Product, View, ceil_div, round_up
 from ..stage import Stage, Support
-from .hopper_cost import fits_only_in_part, hopper_work
+from .hopper_cost import hopper_work
 from .hopper_tilings import (
     BOX_STORE,
     COLUMN_STORE,
@@ -123,11 +123,7 @@ class Hopper(Stage):
         if not self.settings.get("EARLY_START") or any(x.packed for x in choice.operands):
             return choice  # if this product packs, so will the next
         has_cache_to_lose = 2 * (product.a.nbytes + product.b.nbytes) > L2_BYTES
-        if (
-            has_cache_to_lose
-            and not found.settings["STREAMED"]
-            and fits_only_in_part(choice, device)
-        ):
+        if has_cache_to_lose and readers(choice) > 2 and _fits_only_in_part(choice, device):
             return choice
         return choice.with_settings(LAUNCH_DEPENDENTS=1)
 
@@ -184,12 +180,25 @@ def _depth(product: Product, slices: int, bk: int) -> int:
     return round_up(ceil_div(max(1, product.k), slices), bk)
 
 
+def _fits_only_in_part(choice: Choice, device: Device) -> bool:
+    """Whether the SMs that this grid leaves idle would hold much of the next, but not all of it.
+
+    If that starts early, blocks move around from call to call. Each half of L2 then needs its
+    own copy of the operands.
+    """
+    return 0.5 < choice.persistent_blocks(device) / choice.usable_sms(device) < 0.8
+
+
 def _streamed(choice: Choice, is_one_wave: bool) -> int:
-    """1 for A or 2 for B, if it is large and all that read a part of it do so at one time."""
+    """1 for A or 2 for B, if it comes from DRAM and all that read a part of it do so at one time.
+
+    One that could stay in L2 from call to call must not be marked for eviction.
+    """
     product = choice.product
     index = int(product.m <= product.n)
     operand = choice.operands[index]
-    is_large = operand.view.nbytes >= LEAST_STREAMED and not (operand.packed or product.batch)
+    least = LEAST_STREAMED if looks_like_a_layer(product) else L2_BYTES
+    is_large = operand.view.nbytes >= least and not (operand.packed or product.batch)
     return (1 + index) * (is_large and readers(choice) <= 1 + is_one_wave)
 
 
@@ -202,7 +211,8 @@ def _store(given: Settings, product: Product) -> int:
     size, turned = product.d.dtype.itemsize, product.d.T
     if given["BN"] * size >= LINE and product.stores_vectors and _has_a_map(product.d):
         return BOX_STORE
-    has_columns = turned.rows_are_vectors() and _has_a_map(turned)
+    # A box of columns must start on a whole vector, and a group may start at any row.
+    has_columns = turned.rows_are_vectors() and _has_a_map(turned) and not product.grouped
     if size == 2 and has_columns and not product.stores_vectors:
         return COLUMN_STORE
     return ROW_STORE if given["BN"] >= 64 and product.d.rows_aligned(1) else DIRECT_STORE

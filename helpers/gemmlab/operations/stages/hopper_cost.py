@@ -34,23 +34,25 @@ def hopper_work(work: Work, choice: Choice, device: Device) -> Work:
     # The next kernel sets itself up early only if all of it finds room, and is asked to.
     is_wide = 2 * choice.tiles * choice.slices > choice.usable_sms(device)
     shares_sm = is_wide and 2 * (stages * loaded + 1024) <= device.shared_per_sm
-    is_early = bool(settings.get("LAUNCH_DEPENDENTS"))
-    is_late = (is_wide and not shares_sm) or not is_early
+    is_late = (is_wide and not shares_sm) or not settings.get("LAUNCH_DEPENDENTS")
     # Neighbouring clusters take tiles down a column, and then those of the next column.
     nearby = max(1, NEARBY_SMS / (cluster * slices))  # clusters
     column = min(nearby, GROUP, ceil_div(product.m, bm * high))
     distinct = own_rows * column / nearby + own_cols / column
-    distinct *= min(1, choice.tiles * choice.slices / device.sm_count)
+    busy_share = min(1, choice.tiles * choice.slices / device.sm_count)
+    # An operand that is narrower than a cache line serves all the tiles of a slice.
+    is_narrow = any(not x.k_major and x.view.cols * size < LINE for x in (a, b))
+    running = min(choice.tiles, choice.usable_sms(device) / slices) / cluster
     return work._replace(
-        distinct=distinct * bk * size,
+        contended=is_narrow * running * lines,
+        distinct=distinct * busy_share * bk * size,
+        busy_share=busy_share,
+        short_step=(own_rows + own_cols) * (-product.k % bk) * size,
         loaded=loaded,
         runs=0,
         l2_bytes=(own_rows + own_cols) * bk * size,
         straddles=(own_rows * _straddling(a, bm) + own_cols * _straddling(b, bn)) * lines,
-        read_once=(cluster > 1) / readers(choice),
         rereads=readers(choice) > 1,
-        shares_sm=shares_sm,
-        wanders=is_early and (shares_sm or fits_only_in_part(choice, device)),
         first_bytes=loaded,
         has_cluster=cluster * slices > 1,
         zeros=(product.m < bm) * (-product.m % (bm // wide)) * bk * size,
@@ -63,20 +65,12 @@ def hopper_work(work: Work, choice: Choice, device: Device) -> Work:
         exchanged=bm * bn * 4 * (slices - 1) / slices,
         turned_over=rows * cols * out_size * (store == COLUMN_STORE),
         lone_stores=rows * leftovers.get(store, 0) / together,
-        staged_rows=rows * (store == ROW_STORE),
+        realigned=work.stored * (store == ROW_STORE),
         summed=work.summed * bm / 64,
         detoured=detours(choice.operands) * lines,
         lateness=is_late + (is_wide and work.slices > 0),
+        late_stream=is_late and settings["STREAMED"] > 0,
     )
-
-
-def fits_only_in_part(choice: Choice, device: Device) -> bool:
-    """Whether the SMs that this grid leaves idle would hold much of the next, but not all of it.
-
-    If that starts early, blocks move around from call to call. Each half of L2 then needs its
-    own copy of the operands.
-    """
-    return 0.5 < choice.persistent_blocks(device) / choice.usable_sms(device) < 0.8
 
 
 def _stages(choice: Choice, stage_bytes: int, device: Device) -> int:

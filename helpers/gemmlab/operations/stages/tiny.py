@@ -32,8 +32,8 @@ BANDED = {
     (2, True): tilings(_NAMES, "32 256 32 32 1 1 3")[0],
     (4, False): tilings(_NAMES, "32 200 16 40 1 1 3")[0],
     (4, True): tilings(_NAMES, "32 128 32 32 1 0 3")[0],
-    (8, False): tilings(_NAMES, "32 72 16 24 1 1 2")[0],
-    (8, True): tilings(_NAMES, "32 128 16 32 1 0 2")[0],
+    (8, False): tilings(_NAMES, "32 64 16 16 1 1 3")[0],
+    (8, True): tilings(_NAMES, "32 64 16 16 1 0 3")[0],
 }
 
 
