@@ -226,9 +226,11 @@ def test_a_small_soak_passes(capsys, monkeypatch):
 
 
 @pytest.mark.release
-@pytest.mark.parametrize("seed", [1, 2])
-def test_hundreds_of_random_problems_are_right(seed):
-    assert not list(soak.random_problems(200, 80, seed))
+@pytest.mark.parametrize("gpu", ["h100", "a100", "t4"])
+def test_hundreds_of_random_problems_are_right(gpu, monkeypatch):
+    monkeypatch.setenv("GEMMLAB_BACKEND", "sim")
+    monkeypatch.setenv("GEMMLAB_DEVICE", gpu)
+    assert not list(soak.random_problems(600, 80, seed=1))
 
 
 def test_the_soak_sees_a_store_outside_the_matrix():

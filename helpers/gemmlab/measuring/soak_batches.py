@@ -9,11 +9,13 @@ from gemmlab import operations, runtime
 from gemmlab.measuring.checking import check
 from gemmlab.measuring.framing import Framed, poison, random_sides
 from gemmlab.measuring.inputs import require_unchanged
-from gemmlab.measuring.problems import Problem, operands
+from gemmlab.measuring.problems import SCALINGS, Problem, operands
 from gemmlab.operations import STAGES
+from gemmlab.operations.product import FP8
 from gemmlab.operations.stages.tiny import TINY
 
-TYPES = ("f32", "f64", "f16", "bf16", "int8", "tf32", "tf32x3")
+TYPES = ("f32", "f64", "f16", "bf16", "int8", "tf32", "tf32x3", *FP8)
+SCALES = "a_scale", "b_scale"
 MOST_PRODUCTS = 300
 
 
@@ -32,10 +34,12 @@ class RandomBatch:
         ]
         longest = largest if is_grouped else self.pick(8, TINY.longest_side, largest // 2 + 1)
         m, n, k = random_sides(self.rng, min(longest, largest))
-        if not is_grouped and k <= TINY.longest_side and type in TINY.types:
+        has_room = device.capability >= 80  # Turing's shared memory holds only some such shapes
+        if not is_grouped and k <= TINY.longest_side and type in TINY.types and has_room:
             able += [TINY] * len(able)  # by itself, matmul takes it only for larger batches
-        self.problem = p = Problem(m, n, k, type)
-        self.options: dict[str, Any] = {"stage": self.pick(None, self.pick(*able))}
+        scaling = self.pick(None, *SCALINGS) if type in FP8 else None
+        self.problem = p = Problem(m, n, k, type, scales=scaling)
+        self.options: dict[str, Any] = {"stage": self.pick(None, self.pick(*able or [None]))}
         self.checked: dict[str, Any] = {"precision": p.precision}
         batches: tuple[tuple[int, ...], ...]
         result: tuple[int, ...]
@@ -67,6 +71,10 @@ class RandomBatch:
         self.arguments = {"a": a, "b": b, "out": out} | self.options | self.checked
         if "c" in self.checked:
             self.arguments["c"] = out
+        for name, batch, shape in zip(SCALES, batches, p.scale_shapes, strict=False):
+            scale = 2 ** self.rng.uniform(-2, 2, (*self.pick(batch, batch, ()), *shape))
+            self.checked[name] = scale = scale.astype(np.float32)
+            self.arguments[name] = Framed(scale, self.pick("C", "F"), self.pick(*margins)).view
         if is_grouped:
             ends = self.checked["ends"].astype(self.pick(np.int32, np.int64))
             self.arguments["ends"] = self.pick(np.copy, runtime.to_gpu)(ends)
