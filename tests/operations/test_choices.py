@@ -51,12 +51,18 @@ def test_only_weights_and_what_overflows_l2_are_marked_for_eviction(n, layout, s
 
 
 @pytest.mark.parametrize(
-    ("m", "side", "launches"), [(4001, 4001, 2), (4000, 4000, 1), (8, 4001, 1)]
+    ("m", "side", "is_padded"),
+    [(4001, 4001, True), (4000, 4000, False), (8, 4001, False), (12001, 12001, False)],
 )
-def test_ragged_f32_is_padded_only_where_much_arithmetic_follows(m, side, launches):
+def test_ragged_f32_is_padded_if_that_pays_and_takes_little_room(m, side, is_padded):
     plan = gl.plan(np.empty((m, side), np.float32), np.empty((side, side), np.float32), split_k=1)
-    assert len(plan.steps) == launches
-    assert plan.defines["B_VECTOR"] == (1 if m == 8 else 4)
+    assert (plan.workspace_bytes > 0) == is_padded
+    assert plan.defines["B_VECTOR"] == (4 if is_padded or side % 4 == 0 else 1)
+
+
+def test_a_ragged_k_does_not_turn_the_stores_into_columns():
+    plan = gl.plan(np.empty((640, 237)), np.empty((237, 6000), order="F"))
+    assert plan.defines["VECTOR_STORE"]
 
 
 def test_a_few_rows_are_not_shared_out_to_a_crowd_of_narrow_tiles():

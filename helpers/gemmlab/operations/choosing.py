@@ -16,6 +16,7 @@ from .stages.tiny import TINY
 MAX_SLICES = 65535  # they lie along the grid's y
 GEMV_SIDE = 4
 SMALL_PRODUCT = 2**30  # M·N·K
+MOST_PADDED = 2**30  # bytes of workspace that a little speed is worth
 
 
 def all_choices(
@@ -70,14 +71,15 @@ def _fast_options(product: Product, device: Device) -> list[tuple[Stage, Product
     if product.m * product.n * product.k < SMALL_PRODUCT:
         others = (STAGES["mma"], product), (STAGES["registers"], full)
         options += [(s, form) for s, form in others if s is not best and _serves(s, form, device)]
-    elif product.type in PADDED.support and _would_pack(PADDED, product):
+    elif product.type in PADDED.support and 0 < _packed_bytes(PADDED, product) <= MOST_PADDED:
         options.append((PADDED, product))
     return options
 
 
-def _would_pack(stage: Stage, product: Product) -> bool:
+def _packed_bytes(stage: Stage, product: Product) -> int:
     support = stage.support[product.type]
-    return support.a.operand(product.a).packed or support.b.operand(product.b.T).packed
+    pairs = (support.a, product.a), (support.b, product.b.T)
+    return sum(product.bytes_of(view) for layout, view in pairs if layout.operand(view).packed)
 
 
 def _serves(stage: Stage, product: Product, device: Device) -> bool:

@@ -37,6 +37,7 @@ class Work(NamedTuple):
     slices: Any  # that are reduced, or else 0
     summed: Any
     is_cold: Any  # whether to expect its operands in DRAM, however small they are
+    lead: Any = 1  # of the loads over the arithmetic, against what is usual for its kernel
     # The rest are hopper.cu's.
     detoured: Any = 0
     realigned: Any = 0  # bytes that it stores in rows, by way of shared memory
@@ -47,7 +48,6 @@ class Work(NamedTuple):
     straddles: Any = 0  # of a step's rows that lie across two cache lines
     rereads: Any = 0  # whether several clusters read each part of the larger operand
     stages: Any = 0
-    lead: Any = 1  # of the loads over the arithmetic, against that of a ring of four stages
     lateness: Any = 0
     late_stream: Any = 0  # whether it streams an operand, but starts too late to prefetch that
     contended: Any = 0  # clusters that read the same few cache lines in a step
@@ -125,8 +125,9 @@ def work_of(choice: Choice, peak: float, device: Device) -> Work:
     slices //= choice.configuration.cluster_k  # a cluster adds up its own
     out_size = (accumulator(product.type) if slices > 1 else product.d.dtype).itemsize
     written = slices * m * n * out_size
-    # An element that the reduction stores by itself takes a whole sector.
-    reduced = written + m * n * (product.d.dtype.itemsize if product.d.rows_aligned(1) else 32)
+    # Unless D's rows are runs of neighbours, each element that is stored takes a whole sector.
+    scatter = 1 if product.d.rows_aligned(1) else 32 / product.d.dtype.itemsize
+    reduced = written + product.d.nbytes * scatter
     packed = sum(x.view.nbytes * (2 + x.split) for x in (a, b) if x.packed)
     return Work(
         *(waves - saved, blocks, last, warps, ceil_div(min(choice.k_per_slice, k), bk)),
@@ -136,7 +137,7 @@ def work_of(choice: Choice, peak: float, device: Device) -> Work:
         l2_bytes=(rows + cols) * bk * size,
         all_steps=tiles * ceil_div(k, bk),
         stored=rows * cols * out_size,
-        lone_stores=rows * cols * (slices == 1 and not product.stores_vectors),
+        lone_stores=rows * cols * scatter * (slices == 1 and not product.stores_vectors),
         memory_bytes=(m + n) * k * size + written,
         dram_runs=(a if m >= n else b).k_major / (bk * size),
         other_bytes=packed + (slices > 1) * reduced,

@@ -20,6 +20,7 @@ F32_TILES = tilings(
 F64_TILES = tilings(SIDES, "128 64 8 32 32 8 4, 32 32 16 16 16 4 2")
 SMALL_TILES = tilings(SIDES, "128 128 8 32 64 8 8, 64 64 16 32 32 8 4, 32 32 16 16 32 4 4")
 LONE_LOAD = 8  # multiply-adds could be issued in the time that it takes to load one word by itself
+LONE_LEAD = 2 / 3  # short of registers, the compiler starts such loads later in a step
 
 
 class RegisterTiles(Stage):
@@ -41,8 +42,10 @@ class RegisterTiles(Stage):
 
     def work(self, choice: Choice, device: Device) -> Work:
         work, (settings, (_, _, bk), *_) = super().work(choice, device), choice.configuration
+        lone = _lone_loads(settings)
         return work._replace(
-            arithmetic=work.arithmetic * (1 + LONE_LOAD * _lone_loads(settings)),
+            arithmetic=work.arithmetic * (1 + LONE_LOAD * lone),
+            lead=LONE_LEAD if lone else 1,
             steps=min(choice.k_per_slice, choice.product.k) / bk,  # the last one stops at K's end
         )
 
