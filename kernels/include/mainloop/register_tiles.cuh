@@ -149,9 +149,9 @@ struct ThreadTile {
   }
 
   // The warp passes row i of all its lanes through shared memory, so that neighbouring lanes store
-  // neighbours. Each pair of columns lies there swapped. A vector that is stored just as it was
-  // summed takes registers in the same banks as B's vector, and then every step has a conflict.
-  // Split-K would store such vectors too, so its wide tiles also come this way.
+  // neighbours. Each pair of columns lies there swapped. If sums were stored in order, as vectors,
+  // each would share a register bank with its value of B, and most multiply-adds would stall.
+  // Split-K stores such vectors too, so its wide tiles also come this way.
   template <int N>
   __device__ void regroup(Run<Acc, N> (&runs)[COLS / N], int i, const Tile& tile) const {
     Acc* const staged = reinterpret_cast<Acc*>(buffer_bytes) + warp * 32 * COLS;
